@@ -1,1 +1,21 @@
+//! Real Apache Kafka on loopback, for tests, benchmarks and trying things out.
+//!
+//! A test takes the [`shared`] clusters, or starts a [`Cluster`] of its own if it stops brokers or needs other
+//! settings. Whatever the rig starts ends with the process that started it, however that process ends.
 
+mod cluster;
+mod endpoint;
+mod install;
+mod jars;
+mod node;
+mod options;
+mod ports;
+mod tether;
+
+pub use cluster::Cluster;
+pub use endpoint::{CLUSTERS_VARIABLE, Endpoint, shared};
+pub use install::{Prerequisite, install};
+pub use jars::{DEFAULT_VERSION, Jars, VERSION_VARIABLE, cache_dir};
+pub use options::{Options, Profile};
+pub use ports::free_port;
+pub use tether::{Process, Scratch};

@@ -1,0 +1,106 @@
+//! A running KRaft cluster, whose brokers can be stopped and started one by one.
+
+use std::hash::{BuildHasher, RandomState};
+use std::thread;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::node::{Node, Seat};
+use crate::ports::ensure_free;
+use crate::{Endpoint, Options, Scratch, free_port};
+
+/// A cluster on loopback. Its brokers have the ids 1, 2 and so on. Dropping it kills them and deletes their data.
+pub struct Cluster {
+    endpoint: Endpoint,
+    brokers: Vec<Node>,
+    _controller: Option<Node>,
+    // Last, so that it is deleted after the JVMs have ended.
+    _dir: Scratch,
+}
+
+impl Cluster {
+    /// Starts a cluster, and returns once every broker serves requests.
+    pub fn start(options: Options) -> Result<Self> {
+        ensure!(options.brokers > 0, "a cluster needs at least one broker");
+        ensure!(options.ports.len() <= options.brokers, "there are more ports than brokers");
+        options.ports.iter().copied().try_for_each(ensure_free)?;
+        let mut ports = options.ports.clone();
+        while ports.len() < options.brokers {
+            ports.push(free_port()?);
+        }
+        let (seats, voters) = seats(&ports, free_port()?);
+
+        // Kafka wants 16 bytes in base64, where 21 hex digits and an `A` are as good as any.
+        let cluster_id = format!("{:021x}A", RandomState::new().hash_one(&ports));
+        let dir = Scratch::new_in(std::env::temp_dir())?;
+        let mut brokers = in_parallel(seats, |seat| {
+            let mut node = Node::format(seat, &voters, &cluster_id, dir.path(), &options)?;
+            node.start()?;
+            Ok(node)
+        })?;
+        let controller = brokers.split_off(options.brokers).pop();
+
+        let addresses: Vec<_> = ports.iter().map(|port| format!("127.0.0.1:{port}")).collect();
+        let endpoint = Endpoint { bootstrap: addresses.join(","), version: options.version };
+        Ok(Self { endpoint, brokers, _controller: controller, _dir: dir })
+    }
+
+    /// Starts several clusters at once.
+    pub fn start_all<const N: usize>(options: [Options; N]) -> Result<[Self; N]> {
+        let mut clusters = in_parallel(options, Self::start)?.into_iter();
+        Ok(std::array::from_fn(|_| clusters.next().expect("one cluster for each set of options")))
+    }
+
+    /// The brokers' addresses, separated by commas, in the order of their ids.
+    pub fn bootstrap(&self) -> &str {
+        self.endpoint.bootstrap()
+    }
+
+    /// The cluster as its clients and tools see it.
+    pub fn endpoint(&self) -> &Endpoint {
+        &self.endpoint
+    }
+
+    /// Shuts a broker down cleanly, so that it hands over its partitions first. Its data is kept.
+    pub fn stop(&mut self, broker: i32) -> Result<()> {
+        self.broker(broker)?.take_process()?.stop().with_context(|| format!("cannot stop broker {broker}"))?;
+        Ok(())
+    }
+
+    /// Ends a broker with SIGKILL. Its data is kept.
+    pub fn kill(&mut self, broker: i32) -> Result<()> {
+        self.broker(broker)?.take_process().map(drop)
+    }
+
+    /// Starts a stopped or killed broker on its old port and data, and returns once it serves requests.
+    pub fn restart(&mut self, broker: i32) -> Result<()> {
+        self.broker(broker)?.start()
+    }
+
+    fn broker(&mut self, id: i32) -> Result<&mut Node> {
+        let found = (1..).zip(&mut self.brokers).find(|(candidate, _)| *candidate == id);
+        found.map(|(_, node)| node).with_context(|| format!("there is no broker {id}; ids start at 1"))
+    }
+}
+
+/// The brokers, then the controller if it is separate; and the value of `controller.quorum.voters`.
+fn seats(broker_ports: &[u16], controller_port: u16) -> (Vec<Seat>, String) {
+    let broker = |(id, &port)| Seat { id, broker_port: Some(port), controller_port: None };
+    let mut seats: Vec<_> = (1..).zip(broker_ports).map(broker).collect();
+    match &mut seats[..] {
+        [only] => only.controller_port = Some(controller_port),
+        _ => seats.push(Seat { id: seats.len() + 1, broker_port: None, controller_port: Some(controller_port) }),
+    }
+    let voters = format!("{}@127.0.0.1:{controller_port}", seats.len());
+    (seats, voters)
+}
+
+fn in_parallel<T: Send, R: Send>(
+    items: impl IntoIterator<Item = T>,
+    work: impl Fn(T) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    thread::scope(|scope| {
+        let threads: Vec<_> = items.into_iter().map(|item| scope.spawn(|| work(item))).collect();
+        threads.into_iter().map(|thread| thread.join().expect("a start-up thread panicked")).collect()
+    })
+}
