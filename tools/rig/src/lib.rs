@@ -18,4 +18,4 @@ pub use install::{Prerequisite, install};
 pub use jars::{DEFAULT_VERSION, Jars, VERSION_VARIABLE, cache_dir};
 pub use options::{Options, Profile};
 pub use ports::free_port;
-pub use tether::{Process, Scratch};
+pub use tether::{Process, Scratch, run_tethered};

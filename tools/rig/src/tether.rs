@@ -25,14 +25,7 @@ impl Process {
     /// Starts the program of `command` with its arguments and added environment variables, and empties `log`.
     pub fn spawn(command: &Command, log: &Path) -> Result<Self> {
         let output = File::create(log)?;
-        // `exec` gives the program the shell's process id. The watcher's `kill 0` reaches only their process group.
-        let child = watcher(r#"exec 3<&0 </dev/null; (trap '' TERM; read -r _ <&3; kill -KILL 0) & exec "$@" 3<&-"#)
-            .arg(command.get_program())
-            .args(command.get_args())
-            .envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))))
-            .stdout(output.try_clone()?)
-            .stderr(output)
-            .spawn()?;
+        let child = tethered(command).stdout(output.try_clone()?).stderr(output).spawn()?;
         Ok(Self { child, log: log.into() })
     }
 
@@ -75,6 +68,14 @@ impl Drop for Process {
     }
 }
 
+/// Runs `command` to its end with our own output, and then kills whatever it left running.
+pub fn run_tethered(command: &Command) -> Result<ExitStatus> {
+    let mut child = tethered(command).stdout(Stdio::inherit()).stderr(Stdio::inherit()).spawn()?;
+    // `wait` would close the pipe first.
+    let _pipe = child.stdin.take();
+    Ok(child.wait()?)
+}
+
 /// A temporary directory. It is deleted on drop.
 pub struct Scratch {
     dir: TempDir,
@@ -100,6 +101,14 @@ impl Drop for Scratch {
     fn drop(&mut self) {
         end(&mut self.janitor);
     }
+}
+
+/// `exec` gives the program the shell's process id. The watcher's `kill 0` reaches only their process group.
+fn tethered(command: &Command) -> Command {
+    let mut shell = watcher(r#"exec 3<&0 </dev/null; (read -r _ <&3; kill -KILL 0) & exec "$@" 3<&-"#);
+    shell.arg(command.get_program()).args(command.get_args());
+    shell.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    shell
 }
 
 /// A shell that reads our pipe, in a process group of its own so that Ctrl-C does not end it before its work.

@@ -1,0 +1,54 @@
+//! The tasks that build the workspace and run the result: the tests and the benchmark.
+
+use std::env;
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use twinlog_rig::{CLUSTERS_VARIABLE, Cluster, Jars, Options, Prerequisite, VERSION_VARIABLE, install, run_tethered};
+
+/// librdkafka is built from source.
+const C_TOOLCHAIN: Prerequisite =
+    Prerequisite { probe: "command -v cc && command -v c++ && command -v make", package: "build-essential" };
+
+/// The end-to-end tests mostly wait, so more run at once than a small machine has cores.
+const TEST_THREADS: &str = "6";
+
+pub fn test(version: &str, cargo_args: &[String], test_args: &[String]) -> Result<()> {
+    install(&[C_TOOLCHAIN])?;
+    Jars::kafka(version)?;
+    run("the build", cargo("test").arg("--no-run").args(cargo_args))?;
+
+    eprintln!("Starting three clusters of Apache Kafka {version}");
+    let options = Options { version: version.into(), ..Options::default() };
+    let clusters = Cluster::start_all([options.clone(), options.clone(), options])?;
+
+    let mut tests = cargo("test");
+    tests.args(cargo_args);
+    if !test_args.is_empty() {
+        tests.arg("--").args(test_args);
+    }
+    tests.env(CLUSTERS_VARIABLE, clusters.each_ref().map(Cluster::bootstrap).join(" "));
+    tests.env(VERSION_VARIABLE, version);
+    tests.env("RUST_TEST_THREADS", env::var_os("RUST_TEST_THREADS").unwrap_or(TEST_THREADS.into()));
+    run("the tests", &tests)
+}
+
+pub fn bench(args: &[String]) -> Result<()> {
+    install(&[C_TOOLCHAIN])?;
+    run("the build", cargo("build").args(["--release", "--bin", "twinlog", "--bin", "twinlog-bench"]))?;
+    let benchmark = env::current_exe()?.with_file_name("../release/twinlog-bench");
+    run("the benchmark", Command::new(benchmark).args(args))
+}
+
+/// Always the whole workspace: another choice of packages changes the features, which can rebuild librdkafka.
+fn cargo(subcommand: &str) -> Command {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args([subcommand, "--workspace", "--locked"]);
+    cargo
+}
+
+fn run(what: &str, command: &Command) -> Result<()> {
+    let status = run_tethered(command)?;
+    ensure!(status.success(), "{what} failed ({status})");
+    Ok(())
+}
