@@ -1,13 +1,12 @@
 //! A running KRaft cluster, whose brokers can be stopped and started one by one.
 
 use std::hash::{BuildHasher, RandomState};
-use std::thread;
 
 use anyhow::{Context, Result, ensure};
 
 use crate::node::{Node, Seat};
 use crate::ports::ensure_free;
-use crate::{Endpoint, Options, Scratch, free_port};
+use crate::{Endpoint, Options, Scratch, free_port, in_parallel};
 
 /// A cluster on loopback. Its brokers have the ids 1, 2 and so on. Dropping it kills them and deletes their data.
 pub struct Cluster {
@@ -93,14 +92,4 @@ fn seats(broker_ports: &[u16], controller_port: u16) -> (Vec<Seat>, String) {
     }
     let voters = format!("{}@127.0.0.1:{controller_port}", seats.len());
     (seats, voters)
-}
-
-fn in_parallel<T: Send, R: Send>(
-    items: impl IntoIterator<Item = T>,
-    work: impl Fn(T) -> Result<R> + Sync,
-) -> Result<Vec<R>> {
-    thread::scope(|scope| {
-        let threads: Vec<_> = items.into_iter().map(|item| scope.spawn(|| work(item))).collect();
-        threads.into_iter().map(|thread| thread.join().expect("a start-up thread panicked")).collect()
-    })
 }

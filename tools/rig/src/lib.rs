@@ -9,6 +9,7 @@ mod install;
 mod jars;
 mod node;
 mod options;
+mod parallel;
 mod ports;
 mod tether;
 
@@ -17,5 +18,6 @@ pub use endpoint::{CLUSTERS_VARIABLE, Endpoint, shared};
 pub use install::{Prerequisite, install};
 pub use jars::{DEFAULT_VERSION, Jars, VERSION_VARIABLE, cache_dir};
 pub use options::{Options, Profile};
+pub use parallel::in_parallel;
 pub use ports::free_port;
 pub use tether::{Process, Scratch, run_tethered};

@@ -1,0 +1,81 @@
+//! What the benchmark asks of a cluster, through librdkafka.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use futures::executor::block_on;
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+use rdkafka::client::DefaultClientContext;
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::{ClientConfig, Offset, TopicPartitionList};
+
+use crate::workload::TOPIC;
+
+pub const TIMEOUT: Duration = Duration::from_secs(60);
+
+pub struct Client {
+    partitions: i32,
+    admin: AdminClient<DefaultClientContext>,
+    consumer: BaseConsumer,
+}
+
+impl Client {
+    /// A client of a cluster on which the topic is to have this many partitions.
+    pub fn new(bootstrap: &str, partitions: i32) -> Result<Self> {
+        let config = config(bootstrap);
+        Ok(Self { partitions, admin: config.create()?, consumer: config.create()? })
+    }
+
+    /// Deletes every topic that is not the broker's own, then creates the topic with the broker's defaults.
+    pub fn reset(&self) -> Result<()> {
+        let options = AdminOptions::new().operation_timeout(Some(TIMEOUT));
+        let doomed = self.topics()?;
+        for topic in &doomed {
+            accepted(block_on(self.admin.delete_topics(&[topic], &options))?)?;
+        }
+        wait_for("topics to be deleted", || Ok(self.topics()?.is_empty()))?;
+        let topic = NewTopic::new(TOPIC, self.partitions, TopicReplication::Fixed(1));
+        accepted(block_on(self.admin.create_topics([&topic], &options))?)?;
+        wait_for("the new topic", || Ok(self.count().is_ok_and(|records| records == 0)))
+    }
+
+    /// How many records the topic holds. It takes one ListOffsets request, so it is cheap enough to sample.
+    pub fn count(&self) -> Result<u64> {
+        let ends = self.consumer.offsets_for_times(positions(0..self.partitions, Offset::End)?, TIMEOUT)?;
+        let ends = ends.elements();
+        let offsets = ends.iter().map(|end| {
+            end.error()?;
+            end.offset().to_raw().and_then(|offset| u64::try_from(offset).ok()).context("a partition has no end offset")
+        });
+        offsets.sum()
+    }
+
+    fn topics(&self) -> Result<Vec<String>> {
+        let metadata = self.admin.inner().fetch_metadata(None, TIMEOUT)?;
+        let names = metadata.topics().iter().map(|topic| topic.name().to_owned());
+        Ok(names.filter(|name| name != "__consumer_offsets").collect())
+    }
+}
+
+pub fn config(bootstrap: &str) -> ClientConfig {
+    ClientConfig::from_iter([("bootstrap.servers".to_owned(), bootstrap.to_owned())])
+}
+
+/// Some of the topic's partitions, all at one offset.
+pub fn positions(partitions: impl Iterator<Item = i32>, offset: Offset) -> Result<TopicPartitionList> {
+    let positions = partitions.map(|partition| ((TOPIC.to_owned(), partition), offset)).collect();
+    Ok(TopicPartitionList::from_topic_map(&positions)?)
+}
+
+fn accepted(results: Vec<rdkafka::admin::TopicResult>) -> Result<()> {
+    results.into_iter().try_for_each(|result| result.map(drop).map_err(|(topic, error)| anyhow!("{topic}: {error}")))
+}
+
+fn wait_for(what: &str, done: impl Fn() -> Result<bool>) -> Result<()> {
+    let deadline = Instant::now() + TIMEOUT;
+    while !done()? {
+        ensure!(Instant::now() < deadline, "waited {TIMEOUT:?} for {what}");
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    Ok(())
+}

@@ -1,0 +1,75 @@
+//! The two replicators, and how each is configured and started.
+
+use std::path::Path;
+use std::process::Command;
+use std::{env, fmt, fs};
+
+use anyhow::Result;
+use twinlog_rig::{DEFAULT_VERSION, Jars};
+
+use crate::workload::TOPIC;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Replicator {
+    Twinlog,
+    MirrorMaker,
+}
+
+/// One copy of the backlog.
+pub struct Job<'a> {
+    /// New for each run, so that twinlog finds no group from an earlier one.
+    pub name: &'a str,
+    pub source: &'a str,
+    pub target: &'a str,
+    pub codec: &'a str,
+}
+
+impl Replicator {
+    /// Writes the replicator's configuration into `dir`, and returns the command that runs it.
+    pub fn command(self, job: &Job, dir: &Path) -> Result<Command> {
+        match self {
+            Self::Twinlog => twinlog(job, dir),
+            Self::MirrorMaker => mirror_maker(job, dir),
+        }
+    }
+}
+
+fn twinlog(Job { name, source, target, .. }: &Job, dir: &Path) -> Result<Command> {
+    let file = dir.join("pipeline.yaml");
+    let pipeline = format!(
+        "name: {name}\n\
+         clusters: {{ a: {{ bootstrap: '{source}' }}, b: {{ bootstrap: '{target}' }} }}\n\
+         replicate: {{ from: a, to: b, topics: [{TOPIC}], groups: ['.*'] }}\n"
+    );
+    fs::write(&file, pipeline)?;
+    let mut twinlog = Command::new(env::current_exe()?.with_file_name("twinlog"));
+    twinlog.arg("run").arg(file);
+    Ok(twinlog)
+}
+
+fn mirror_maker(Job { source, target, codec, .. }: &Job, dir: &Path) -> Result<Command> {
+    let file = dir.join("mm2.properties");
+    let properties = format!(
+        "{}\
+         A.bootstrap.servers = {source}\n\
+         B.bootstrap.servers = {target}\n\
+         A->B.topics = {TOPIC}\n\
+         B.producer.compression.type = {codec}\n",
+        include_str!("../mm2.properties")
+    );
+    fs::write(&file, properties)?;
+    let mut java = Jars::mirror_maker(DEFAULT_VERSION)?.java();
+    // The heap limit is that of connect-mirror-maker.sh; the collector is the one built for throughput.
+    java.args(["-Xmx2g", "-XX:+UseParallelGC"]).arg(format!("-Djava.io.tmpdir={}", dir.display()));
+    java.arg("org.apache.kafka.connect.mirror.MirrorMaker").arg(file).args(["--clusters", "B"]);
+    Ok(java)
+}
+
+impl fmt::Display for Replicator {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Twinlog => "twinlog",
+            Self::MirrorMaker => "MirrorMaker 2",
+        })
+    }
+}
