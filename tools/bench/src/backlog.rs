@@ -109,6 +109,6 @@ impl fmt::Display for Backlog {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Self { records, batches, bytes } = *self;
         write!(f, "{records} records, {} MiB on the wire; ", bytes >> 20)?;
-        write!(f, "mean batch {} bytes, {:.0} records", bytes / batches, records as f64 / batches as f64)
+        write!(f, "mean batch {} bytes, mean records per batch {:.0}", bytes / batches, records as f64 / batches as f64)
     }
 }

@@ -25,7 +25,7 @@ pub struct Workload {
 pub const WORKLOADS: &[Workload] = &[
     Workload {
         name: "100B-lz4-16KiB",
-        records: 30_000_000,
+        records: 20_000_000,
         partitions: 12,
         value_bytes: 100,
         codec: LZ4,
@@ -33,7 +33,7 @@ pub const WORKLOADS: &[Workload] = &[
     },
     Workload {
         name: "100B-lz4-single",
-        records: 15_000_000,
+        records: 10_000_000,
         partitions: 12,
         value_bytes: 100,
         codec: LZ4,
