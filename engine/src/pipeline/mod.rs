@@ -1,0 +1,123 @@
+//! From a YAML file to a checked graph of operators.
+//!
+//! `yaml` parses the text into values that know their position. `declare` picks the nodes out of them, with `repair`
+//! and `decode` turning settings into each operator's [`Config`]. `plan` checks the graph, and `check` the settings.
+//! No step stops at a mistake: it is reported and marked, and later steps keep quiet about what follows from it.
+
+pub(crate) mod built;
+mod check;
+mod config;
+mod declare;
+mod decode;
+mod node;
+mod patterns;
+mod period;
+mod place;
+mod plan;
+mod problem;
+mod registry;
+mod repair;
+mod schema;
+mod shorthand;
+mod value;
+mod variables;
+mod workers;
+mod yaml;
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use anyhow::Context;
+use petgraph::graph::{DiGraph, NodeIndex};
+
+pub use self::config::{Cloned, Config};
+pub use self::node::{Node, Role};
+pub use self::patterns::Patterns;
+pub use self::period::Period;
+pub use self::place::{Place, Shared};
+pub use self::problem::{Finding, Position, Problem, Problems, invalid, nearest, suggest};
+pub use self::registry::Registry;
+pub use self::shorthand::{Draft, Expansion, Setting, Shorthand};
+pub use self::workers::{Assignor, Workers};
+
+use self::built::Built;
+use self::declare::Header;
+use self::problem::Report;
+use crate::Result;
+
+/// A pipeline file that has passed every check that needs no cluster.
+pub struct Pipeline {
+    header: Header,
+    graph: DiGraph<Node, ()>,
+    flows: Vec<Vec<NodeIndex>>,
+}
+
+impl Pipeline {
+    /// Reads a file, with variables taken from the environment.
+    pub fn load(path: impl AsRef<Path>, registry: &Registry) -> Result<Self, Problems> {
+        let file = path.as_ref().display().to_string();
+        // Just past the limit, so that an endless file is refused like a long one.
+        let text = File::open(path).and_then(|file| io::read_to_string(file.take(yaml::MAX_BYTES as u64 + 1)));
+        let text = text.map_err(|error| Problems::unreadable(&file, &error))?;
+        Self::parse(&file, &text, registry, |name| std::env::var(name).ok())
+    }
+
+    /// Reads a file's text. `env` gives the value of each `${NAME}`.
+    pub fn parse(
+        file: &str,
+        text: &str,
+        registry: &Registry,
+        env: impl Fn(&str) -> Option<String>,
+    ) -> Result<Self, Problems> {
+        let mut report = Report::default();
+        let pipeline = yaml::parse(text, &env, &mut report).and_then(|root| {
+            let declared = declare::read(root, registry, &mut report)?;
+            let plan = plan::draw(declared.nodes, declared.unusable, &mut report);
+            let pipeline = Self { header: declared.header, graph: plan.graph, flows: plan.flows };
+            check::settings(&pipeline, plan.is_whole, &mut report);
+            Some(pipeline)
+        });
+        pipeline.filter(|_| report.is_empty()).ok_or_else(|| report.into_problems(file))
+    }
+
+    /// The name that the workers' groups are derived from.
+    pub fn name(&self) -> &str {
+        &self.header.name
+    }
+
+    /// The `workers` key.
+    pub fn workers(&self) -> &Workers {
+        &self.header.workers
+    }
+
+    /// What is worth saying about the file, though it is not wrong.
+    pub fn notices(&self) -> &[Finding] {
+        &self.header.notices
+    }
+
+    /// Every node, with shorthands expanded.
+    pub fn nodes(&self) -> impl Iterator<Item = &Node> {
+        self.graph.node_weights()
+    }
+
+    pub(crate) fn graph(&self) -> &DiGraph<Node, ()> {
+        &self.graph
+    }
+
+    /// Each source, followed by the nodes that it reaches, in topological order.
+    pub(crate) fn flows(&self) -> Vec<Vec<NodeIndex>> {
+        self.flows.clone()
+    }
+
+    pub(crate) fn services(&self) -> Vec<NodeIndex> {
+        self.graph.node_indices().filter(|&node| self.graph[node].role == Role::Service).collect()
+    }
+
+    /// Builds a node for one of the sources that reach it. A service has none.
+    pub(crate) fn build(&self, node: NodeIndex, source: Option<NodeIndex>, shared: &Shared) -> Result<Built> {
+        let Node { name, kind, config, .. } = &self.graph[node];
+        let config = config.as_ref().expect("every node of a checked pipeline has its config");
+        config.build(&Place::new(self, node, source, shared)).with_context(|| format!("{kind} `{name}`"))
+    }
+}

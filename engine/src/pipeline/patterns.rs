@@ -1,0 +1,148 @@
+//! Regular expressions that select topics or groups, as a setting.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::fmt;
+use std::sync::Arc;
+
+use regex::{Regex, RegexSet};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::{self, Deserialize, Deserializer, IntoDeserializer, SeqAccess, Visitor};
+
+use super::invalid;
+
+/// One regular expression or a list of them, each matched on the whole name. The default matches nothing.
+#[derive(Clone, Debug, Default)]
+pub struct Patterns {
+    set: RegexSet,
+    literals: Arc<HashSet<String>>,
+}
+
+impl Patterns {
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.set.is_empty()
+    }
+
+    /// Whether one of them matches the whole of `name`.
+    pub fn matches(&self, name: &str) -> bool {
+        self.set.is_match(name)
+    }
+
+    /// Whether one of them is exactly `name`, with its dots escaped or not.
+    pub fn names_literally(&self, name: &str) -> bool {
+        self.literals.contains(name)
+    }
+
+    fn new<E: de::Error>(patterns: &[Pattern]) -> Result<Self, E> {
+        let set = RegexSet::new(patterns.iter().map(|Pattern(text)| format!(r"\A(?:{text})\z")))
+            .map_err(|error| invalid(format_args!("bad patterns: {}", reason(&error)), "use fewer or simpler ones"))?;
+        let literals = patterns.iter().map(|Pattern(text)| text.replace(r"\.", ".").replace(r"\-", "-"));
+        Ok(Self { set, literals: Arc::new(literals.collect()) })
+    }
+}
+
+/// One expression, checked alone so that an error points at it.
+struct Pattern(String);
+
+impl<'de> Deserialize<'de> for Pattern {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        let refuse = |why: &str, help: &str| Err(invalid(format_args!("bad pattern `{text}`: {why}"), help));
+        let only = |signs: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || signs.contains(c));
+        // Most globs and comma lists are valid expressions too, which would quietly match the wrong names.
+        if text.is_empty() {
+            refuse("it is empty", "write `.*` for every name, or `[]` for none")
+        } else if only("._-*") && text.replace(".*", "").contains('*') {
+            let fix = text.replace(".*", "*").replace('*', ".*");
+            refuse("patterns are regular expressions, not globs", &format!("write `{fix}`"))
+        } else if only(r"._-*\, ") && text.replace(r"\,", "").contains(',') {
+            let items: Vec<&str> = text.split(',').map(str::trim).collect();
+            refuse("a comma does not separate patterns", &format!("write a list: `['{}']`", items.join("', '")))
+        } else if let Some(error) = (!only("._-")).then(|| Regex::new(&text).err()).flatten() {
+            refuse(&reason(&error), r"write a regular expression, with `\` before any sign that is meant literally")
+        } else {
+            Ok(Self(text))
+        }
+    }
+}
+
+/// The last line of the error, without the drawing above it.
+fn reason(error: &regex::Error) -> String {
+    error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: ").into()
+}
+
+impl<'de> Deserialize<'de> for Patterns {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(OneOrMany)
+    }
+}
+
+struct OneOrMany;
+
+impl<'de> Visitor<'de> for OneOrMany {
+    type Value = Patterns;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a pattern in quotes or a list of patterns")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Patterns, E> {
+        Patterns::new(&[Pattern::deserialize(text.into_deserializer())?])
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Patterns, A::Error> {
+        Patterns::new(&Vec::deserialize(de::value::SeqAccessDeserializer::new(items))?)
+    }
+}
+
+impl JsonSchema for Patterns {
+    fn schema_name() -> Cow<'static, str> {
+        "Patterns".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({
+            "description": "One regular expression or a list of them, each matched on the whole name.",
+            "type": ["string", "array"],
+            "items": { "type": "string" },
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn patterns(written: serde_json::Value) -> Patterns {
+        serde_json::from_value(written).unwrap()
+    }
+
+    #[test]
+    fn each_alternative_must_match_the_whole_name() {
+        let patterns = patterns(json!(["a|bc", "x.*"]));
+        let names = ["a", "bc", "xyz", "ab", "abc", "bcd", "yx", "a\n"];
+        assert_eq!(names.into_iter().filter(|name| patterns.matches(name)).collect::<Vec<_>>(), ["a", "bc", "xyz"]);
+    }
+
+    #[test]
+    fn a_name_is_literal_with_its_dots_escaped_or_not() {
+        let patterns = patterns(json!([r"_a\.b", "_c.d", "_e.*"]));
+        assert!(patterns.names_literally("_a.b") && patterns.names_literally("_c.d"));
+        assert!(patterns.matches("_e1") && !patterns.names_literally("_e1"));
+        assert!(patterns.matches("_cxd") && !patterns.names_literally("_cxd"));
+    }
+
+    #[test]
+    fn the_default_matches_nothing() {
+        assert!(Patterns::default().is_empty() && !Patterns::default().matches(""));
+        assert!(!patterns(json!("a")).is_empty());
+    }
+
+    #[test]
+    fn a_pattern_cannot_close_the_group_that_anchors_it() {
+        assert!(serde_json::from_value::<Patterns>(json!("a)|(b")).is_err());
+    }
+}
