@@ -1,1 +1,11 @@
+//! twinlog as its users meet it: the binary, real Apache Kafka, and an ordinary client. Run by `cargo xtask test`.
+//!
+//! Each file holds one behaviour and is named as a claim, which the names of its tests complete.
 
+mod copying;
+mod faults;
+mod groups;
+mod pipelines;
+mod support;
+mod topics;
+mod workers;

@@ -1,0 +1,8 @@
+//! Refusals, outages and damaged data.
+
+mod a_change_of_leader_keeps_partition_and_order;
+mod a_corrupt_batch_holds_its_partition_only;
+mod a_dropped_record_does_not_carry_the_checkpoint_past_an_unsent_one;
+mod a_refused_write_is_not_skipped;
+mod an_oversized_record_holds_its_partition_only;
+mod an_unreachable_cluster_stops_only_its_own_links;

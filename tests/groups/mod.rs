@@ -1,0 +1,10 @@
+//! Consumer groups that move between clusters.
+
+mod a_group_active_on_both_sides_is_left_alone;
+mod a_group_never_passes_the_copy;
+mod a_group_resumes_at_its_exact_record;
+mod a_group_resumes_at_the_earliest_unread_record_of_any_origin;
+mod a_moved_group_keeps_its_newer_position;
+mod groups_move_back_again;
+mod only_selected_groups_are_synced;
+mod translation_survives_a_crash;

@@ -1,0 +1,106 @@
+//! A `replicate` pipeline that sees only the calling test's topics.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::group::Group;
+use super::{Site, Topic, Worker, await_mirrored, scoped};
+
+#[derive(Clone)]
+pub struct Pipeline {
+    name: String,
+    /// Addresses, by the name of the cluster.
+    clusters: BTreeMap<&'static str, String>,
+    /// The names of the two ends of each direction.
+    links: Vec<(&'static str, &'static str)>,
+    replicate: Value,
+    workers: Value,
+}
+
+impl Pipeline {
+    pub fn one_way(from: &Site, to: &Site) -> Self {
+        let link = (from.client.name, to.client.name);
+        Self::new(&format!("{}-to-{}", link.0, link.1), &[from, to], vec![link]).set("from", link.0).set("to", link.1)
+    }
+
+    pub fn between(sites: &[&Site]) -> Self {
+        let names: Vec<_> = sites.iter().map(|site| site.client.name).collect();
+        let pairs = names.iter().flat_map(|&from| names.iter().map(move |&to| (from, to)));
+        Self::new("mesh", sites, pairs.filter(|(from, to)| from != to).collect()).set("between", &names)
+    }
+
+    fn new(name: &str, sites: &[&Site], links: Vec<(&'static str, &'static str)>) -> Self {
+        let clusters = sites.iter().map(|site| (site.client.name, site.client.bootstrap.clone())).collect();
+        Self { name: scoped(name), clusters, links, replicate: json!({ "topics": [scoped(".*")] }), workers: json!({}) }
+    }
+
+    /// Sets a key under `replicate`.
+    pub fn set(mut self, key: &str, value: impl Serialize) -> Self {
+        self.replicate[key] = json!(value);
+        self
+    }
+
+    /// Sets a key under `workers`.
+    pub fn set_worker(mut self, key: &str, value: impl Serialize) -> Self {
+        self.workers[key] = json!(value);
+        self
+    }
+
+    /// Syncs all of the calling test's groups.
+    pub fn with_groups(self) -> Self {
+        self.set("groups", [scoped(".*")])
+    }
+
+    /// Lets a worker take the place of a killed one at once, with no wait for its session to time out.
+    pub fn with_static_worker(self) -> Self {
+        self.set_worker("instance_id", "only")
+    }
+
+    /// Starts a worker, and waits until every direction is reading.
+    #[track_caller]
+    pub fn run(&self) -> Worker {
+        let worker = self.spawn();
+        for cluster in self.clusters.keys() {
+            worker.await_sources(cluster, self.links.iter().filter(|(from, _)| from == cluster).count());
+        }
+        worker
+    }
+
+    /// Starts a worker, and does not wait for it.
+    pub fn spawn(&self) -> Worker {
+        let Self { name, replicate, workers, .. } = self;
+        let cluster = |(name, address): (&&str, _)| (name.to_string(), json!({ "bootstrap": address }));
+        let clusters = Value::Object(self.clusters.iter().map(cluster).collect());
+        Worker::of_yaml(&format!("name: {name}\nclusters: {clusters}\nreplicate: {replicate}\nworkers: {workers}\n"))
+    }
+
+    /// The group in which the direction from `source` to `target` shows how far it has copied.
+    pub fn progress(&self, source: &Topic, target: &Topic) -> Group {
+        self.progress_towards(source, target.client.name)
+    }
+
+    /// Waits until each of `topics` holds what was written to all of them, and twinlog has nothing left to write.
+    #[track_caller]
+    pub fn await_settled(&self, topics: &[&Topic]) {
+        await_mirrored(topics);
+        // An echo would be written only once the copies have been read in their turn.
+        self.await_drained(topics);
+        await_mirrored(topics);
+    }
+
+    /// Waits until every direction that reads one of `topics` has dealt with all its records, copies included.
+    #[track_caller]
+    pub fn await_drained(&self, topics: &[&Topic]) {
+        for topic in topics {
+            for (_, to) in self.links.iter().filter(|(from, _)| *from == topic.client.name) {
+                self.progress_towards(topic, to).await_no_lag();
+            }
+        }
+    }
+
+    fn progress_towards(&self, source: &Topic, to: &str) -> Group {
+        source.group_named(&format!("twinlog.{}.{}_to_{to}_read.progress", self.name, source.client.name))
+    }
+}
