@@ -19,6 +19,8 @@ mod registry;
 mod repair;
 mod schema;
 mod shorthand;
+#[cfg(test)]
+mod tests;
 mod value;
 mod variables;
 mod workers;
