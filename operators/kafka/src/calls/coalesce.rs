@@ -1,0 +1,115 @@
+//! Turns many callers' questions into few requests.
+//!
+//! Each kind of question has one request under way to a broker, and whatever is asked meanwhile shares the next.
+//! So nobody waits on a timer, and every answer was asked for after its call began.
+
+use std::any::{Any, TypeId};
+use std::collections::btree_map::{BTreeMap, Entry};
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::{mpsc, oneshot};
+
+use crate::error::{ClusterName, Result};
+use crate::wire::{Connection, Link};
+
+/// The weight of one request. A controller refuses one that would write over 10,000 records.
+const MAX_WEIGHT: usize = 2_500;
+
+pub trait Question: PartialEq + Send + Sync + Sized + 'static {
+    /// What a request may name only once.
+    type Subject: Ord + Send + Sync;
+    type Answer: Clone + Send;
+
+    const CHANGES_TOPICS: bool = false;
+
+    fn subject(&self) -> Self::Subject;
+
+    fn weight(&self) -> usize {
+        1
+    }
+
+    /// Asks questions that differ in their subjects, and are sorted by them.
+    fn ask(connection: &Connection, questions: &[Self]) -> impl Future<Output = Result<Answers<Self>>> + Send;
+}
+
+pub type Answers<Q> = BTreeMap<<Q as Question>::Subject, Result<<Q as Question>::Answer>>;
+
+type Reply<Q> = oneshot::Sender<Result<<Q as Question>::Answer>>;
+type Asker<Q> = mpsc::UnboundedSender<(Q, Reply<Q>)>;
+
+/// One broker's tasks, one for each kind of question that it has been asked.
+pub struct Coalescers {
+    cluster: ClusterName,
+    askers: Mutex<HashMap<TypeId, Box<dyn Any + Send>>>,
+}
+
+impl Coalescers {
+    pub fn new(cluster: ClusterName) -> Self {
+        Self { cluster, askers: Mutex::default() }
+    }
+
+    pub async fn ask<Q: Question>(&self, link: &Arc<Link>, question: Q) -> Result<Q::Answer> {
+        let (reply, answer) = oneshot::channel();
+        self.asker(link).send((question, reply)).map_err(|_| self.cluster.closed())?;
+        answer.await.map_err(|_| self.cluster.closed())?
+    }
+
+    fn asker<Q: Question>(&self, link: &Arc<Link>) -> Asker<Q> {
+        let mut askers = self.askers.lock();
+        let asker = askers.entry(TypeId::of::<Q>()).or_insert_with(|| {
+            let (asker, asked) = mpsc::unbounded_channel();
+            tokio::spawn(serve::<Q>(self.cluster.clone(), link.clone(), asked));
+            Box::new(asker)
+        });
+        asker.downcast_ref::<Asker<Q>>().expect("it is stored under its question's type").clone()
+    }
+}
+
+async fn serve<Q: Question>(cluster: ClusterName, link: Arc<Link>, mut asked: mpsc::UnboundedReceiver<(Q, Reply<Q>)>) {
+    let mut waiting = VecDeque::new();
+    loop {
+        if waiting.is_empty() {
+            let Some(first) = asked.recv().await else { return };
+            waiting.push_back(first);
+            tokio::task::yield_now().await;
+        }
+        let connection = link.connection().await;
+        waiting.extend(std::iter::from_fn(|| asked.try_recv().ok()));
+        let connection = match connection {
+            Ok(connection) => connection,
+            Err(error) => {
+                waiting.drain(..).for_each(|(_, reply)| drop(reply.send(Err(error.clone()))));
+                continue;
+            }
+        };
+
+        let (questions, replies) = next_request(&mut waiting);
+        if questions.is_empty() {
+            continue;
+        }
+        let answers = Q::ask(&connection, &questions).await;
+        let omitted = Err(cluster.unanswered(format_args!("{} left part of a request unanswered", link.address)));
+        for (question, replies) in questions.iter().zip(replies) {
+            let answer = answers.as_ref().map(|answers| answers.get(&question.subject()).unwrap_or(&omitted));
+            replies.into_iter().for_each(|reply| drop(reply.send(answer.map_err(Clone::clone).cloned().flatten())));
+        }
+    }
+}
+
+/// Takes the oldest questions that fit into one request. Equal ones are asked once.
+fn next_request<Q: Question>(waiting: &mut VecDeque<(Q, Reply<Q>)>) -> (Vec<Q>, Vec<Vec<Reply<Q>>>) {
+    let (mut request, mut weight) = (BTreeMap::new(), 0);
+    for (question, reply) in std::mem::take(waiting).into_iter().filter(|(_, reply)| !reply.is_closed()) {
+        match request.entry(question.subject()) {
+            Entry::Vacant(entry) if weight == 0 || weight + question.weight() <= MAX_WEIGHT => {
+                weight += question.weight();
+                entry.insert((question, vec![reply]));
+            }
+            Entry::Occupied(entry) if entry.get().0 == question => entry.into_mut().1.push(reply),
+            _ => waiting.push_back((question, reply)),
+        }
+    }
+    request.into_values().unzip()
+}

@@ -1,0 +1,39 @@
+//! The calls that move no records: about partitions, topics and groups.
+
+mod coalesce;
+mod groups;
+mod partitions;
+mod topics;
+
+use std::sync::Arc;
+
+use coalesce::{Coalescers, Question};
+pub use groups::Groups;
+
+use crate::wire::{Address, Dialer, Link};
+use crate::{Error, Result};
+
+/// How many commits one broker can be working on.
+const COMMIT_LINKS: usize = 4;
+
+/// A broker serves one request at a time on each connection, so slow kinds of request have their own.
+pub struct Broker {
+    pub address: Address,
+    lookups: Arc<Link>,
+    topic_changes: Arc<Link>,
+    commits: [Arc<Link>; COMMIT_LINKS],
+    coalescers: Coalescers,
+}
+
+impl Broker {
+    pub fn new(dialer: &Arc<Dialer>, address: Address) -> Self {
+        let link = || Link::new(dialer, &address);
+        let (lookups, topic_changes, commits) = (link(), link(), std::array::from_fn(|_| link()));
+        Self { address, lookups, topic_changes, commits, coalescers: Coalescers::new(dialer.cluster.clone()) }
+    }
+
+    async fn ask<Q: Question>(&self, question: Q) -> Result<Q::Answer> {
+        let link = if Q::CHANGES_TOPICS { &self.topic_changes } else { &self.lookups };
+        self.coalescers.ask(link, question).await.map_err(Error::doubting_unknown_topic)
+    }
+}

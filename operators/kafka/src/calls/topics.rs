@@ -1,0 +1,170 @@
+//! Reads topics' settings, creates topics and adds partitions.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use kafka_protocol::ResponseError::{self, InvalidPartitions, LeaderNotAvailable, TopicAlreadyExists};
+use kafka_protocol::messages::create_partitions_request::CreatePartitionsTopic;
+use kafka_protocol::messages::create_topics_request::{CreatableTopic, CreatableTopicConfig};
+use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
+use kafka_protocol::messages::{CreatePartitionsRequest, CreateTopicsRequest, DescribeConfigsRequest};
+use kafka_protocol::protocol::StrBytes;
+use tokio::time::Instant;
+
+use super::coalesce::{Answers, Question};
+use crate::cluster::Cluster;
+use crate::view::View;
+use crate::wire::{BROKER_TIMEOUT_MS, Connection, text, topic_name};
+use crate::{NewTopic, Result, Setting};
+
+/// The resource type of a topic, and the source of a setting that is made on the topic itself.
+const TOPIC_RESOURCE: i8 = 2;
+const TOPIC_SOURCE: i8 = 1;
+
+impl Cluster {
+    pub async fn topic_settings(&self, topic: &str) -> Result<BTreeMap<String, Setting>> {
+        let attempt = async |view: Arc<View>| {
+            view.topic(topic)?;
+            view.controller()?.ask(Settings(topic.into())).await
+        };
+        self.retrying(None, attempt).await
+    }
+
+    pub async fn create_topic(&self, topic: NewTopic) -> Result<()> {
+        self.change(&topic.name, 1, topic.clone(), TopicAlreadyExists).await
+    }
+
+    pub async fn grow_topic(&self, topic: &str, partitions: i32) -> Result<()> {
+        self.retrying(None, async |view: Arc<View>| view.topic(topic).map(drop)).await?;
+        self.change(topic, partitions.max(1), Grow { topic: topic.into(), partitions }, InvalidPartitions).await
+    }
+
+    /// Asks for a change until the metadata shows that many partitions, so that the caller can use them at once.
+    /// `already_done` is how the controller refuses a change that has been made.
+    async fn change<Q>(&self, topic: &str, partitions: i32, change: Q, already_done: ResponseError) -> Result<()>
+    where
+        Q: Question<Answer = ()> + Clone,
+    {
+        let shows = |view: &View| view.metadata.partition(topic, partitions - 1).is_some();
+        let ask = async |view: Arc<View>| match shows(&view) {
+            true => Ok(()),
+            false => view.controller()?.ask(change.clone()).await,
+        };
+        match self.retrying(Some(Instant::now()), ask).await {
+            Err(error) if error.code() != Some(already_done) => return Err(error),
+            _ => {}
+        }
+        let message = "the metadata does not show its partitions yet";
+        let unseen = || self.name().refused(LeaderNotAvailable, format_args!("topic {topic}"), message);
+        self.retrying(None, async |view: Arc<View>| shows(&view).then_some(()).ok_or_else(unseen)).await
+    }
+}
+
+#[derive(PartialEq)]
+struct Settings(String);
+
+#[derive(Clone, PartialEq)]
+struct Grow {
+    topic: String,
+    partitions: i32,
+}
+
+fn outcome(connection: &Connection, topic: &str, code: i16, message: &Option<StrBytes>) -> (String, Result<()>) {
+    (topic.into(), connection.cluster().check(code, format_args!("topic {topic}"), message.as_deref()))
+}
+
+impl Question for Settings {
+    type Subject = String;
+    type Answer = BTreeMap<String, Setting>;
+
+    fn subject(&self) -> String {
+        self.0.clone()
+    }
+
+    /// Each topic brings dozens of settings.
+    fn weight(&self) -> usize {
+        5
+    }
+
+    async fn ask(connection: &Connection, questions: &[Self]) -> Result<Answers<Self>> {
+        if connection.version::<DescribeConfigsRequest>().is_err() {
+            return Ok(questions.iter().map(|topic| (topic.subject(), Ok(BTreeMap::new()))).collect());
+        }
+        let resources = questions.iter().map(|topic| {
+            DescribeConfigsResource::default()
+                .with_resource_type(TOPIC_RESOURCE)
+                .with_resource_name(text(&topic.0))
+                .with_configuration_keys(None)
+        });
+        let response = connection.call(DescribeConfigsRequest::default().with_resources(resources.collect())).await?;
+        let answers = response.results.iter().map(|result| {
+            let settings = result.configs.iter().filter_map(|config| {
+                let value = config.value.as_deref()?.into();
+                Some((config.name.to_string(), Setting { value, is_own: config.config_source == TOPIC_SOURCE }))
+            });
+            let (topic, outcome) = outcome(connection, &result.resource_name, result.error_code, &result.error_message);
+            (topic, outcome.map(|()| settings.collect()))
+        });
+        Ok(answers.collect())
+    }
+}
+
+impl Question for NewTopic {
+    type Subject = String;
+    type Answer = ();
+
+    const CHANGES_TOPICS: bool = true;
+
+    fn subject(&self) -> String {
+        self.name.clone()
+    }
+
+    fn weight(&self) -> usize {
+        1 + self.partitions.max(1) as usize + self.settings.len()
+    }
+
+    async fn ask(connection: &Connection, questions: &[Self]) -> Result<Answers<Self>> {
+        let topics = questions.iter().map(|topic| {
+            let settings = topic.settings.iter();
+            let configs = settings
+                .map(|(key, value)| CreatableTopicConfig::default().with_name(text(key)).with_value(Some(text(value))));
+            CreatableTopic::default()
+                .with_name(topic_name(&topic.name))
+                .with_num_partitions(topic.partitions)
+                .with_replication_factor(topic.replication_factor)
+                .with_configs(configs.collect())
+        });
+        let request = CreateTopicsRequest::default().with_topics(topics.collect()).with_timeout_ms(BROKER_TIMEOUT_MS);
+        let results = connection.call(request).await?.topics;
+        Ok(results.iter().map(|made| outcome(connection, &made.name, made.error_code, &made.error_message)).collect())
+    }
+}
+
+impl Question for Grow {
+    type Subject = String;
+    type Answer = ();
+
+    const CHANGES_TOPICS: bool = true;
+
+    fn subject(&self) -> String {
+        self.topic.clone()
+    }
+
+    fn weight(&self) -> usize {
+        self.partitions.max(1) as usize
+    }
+
+    async fn ask(connection: &Connection, questions: &[Self]) -> Result<Answers<Self>> {
+        let topics = questions.iter().map(|grow| {
+            let topic = CreatePartitionsTopic::default().with_name(topic_name(&grow.topic));
+            topic.with_count(grow.partitions).with_assignments(None)
+        });
+        let request =
+            CreatePartitionsRequest::default().with_topics(topics.collect()).with_timeout_ms(BROKER_TIMEOUT_MS);
+        let results = connection.call(request).await?.results;
+        Ok(results
+            .iter()
+            .map(|grown| outcome(connection, &grown.name, grown.error_code, &grown.error_message))
+            .collect())
+    }
+}

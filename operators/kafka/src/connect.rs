@@ -1,0 +1,109 @@
+//! The [`Client`] for a real cluster, put together from its parts.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::future::BoxFuture;
+use tokio::sync::mpsc;
+use tokio::time::Instant;
+use tokio_util::sync::{CancellationToken, DropGuard};
+use twinlog_engine::Offset;
+use twinlog_engine::operator::{Partition, SlotChange};
+use twinlog_engine::run::Budget;
+
+use crate::calls::Groups;
+use crate::client::*;
+use crate::cluster::Cluster;
+use crate::error::ClusterName;
+use crate::fetch::Fetcher;
+use crate::produce::Writer;
+use crate::wire::Dialer;
+use crate::{ClusterConfig, Member, Result};
+
+const METADATA_AGE: Duration = Duration::from_secs(2);
+
+/// A client that connects when it is first used. This must be called within a tokio runtime.
+pub fn connect(name: &str, config: &ClusterConfig, member: Member) -> Arc<dyn Client> {
+    let cluster = Arc::new(Cluster::new(Dialer::new(ClusterName(name.into()), config.clone())));
+    let closed = CancellationToken::new();
+    let (writer, groups) = (Writer::new(cluster.clone(), closed.clone()), Groups::new(cluster.clone()));
+    Arc::new(Kafka { cluster, writer, groups, member, _close: closed.drop_guard() })
+}
+
+struct Kafka {
+    cluster: Arc<Cluster>,
+    writer: Arc<Writer>,
+    groups: Groups,
+    member: Member,
+    _close: DropGuard,
+}
+
+#[async_trait]
+impl Client for Kafka {
+    fn name(&self) -> &str {
+        &self.cluster.name().0
+    }
+
+    fn last_metadata(&self) -> Option<Arc<Metadata>> {
+        self.cluster.last_view().map(|view| view.metadata.clone())
+    }
+
+    async fn metadata(&self) -> Result<Arc<Metadata>> {
+        Ok(self.cluster.view(Instant::now().checked_sub(METADATA_AGE)).await?.metadata.clone())
+    }
+
+    async fn fresh_metadata(&self) -> Result<Arc<Metadata>> {
+        Ok(self.cluster.view(Some(Instant::now())).await?.metadata.clone())
+    }
+
+    fn reader(&self, isolation: Isolation, budget: Option<Budget>) -> Arc<dyn Reader> {
+        Arc::new(Fetcher::new(self.cluster.clone(), isolation, budget))
+    }
+
+    fn produce(&self, partition: &Partition, batch: Bytes) -> BoxFuture<'static, Result<Offset>> {
+        self.writer.produce(partition, batch)
+    }
+
+    async fn offset(&self, partition: &Partition, place: Place) -> Result<Offset> {
+        self.cluster.offset(partition, place).await
+    }
+
+    async fn end_of_epoch(&self, partition: &Partition, leader_epoch: i32) -> Result<Offset> {
+        self.cluster.end_of_epoch(partition, leader_epoch).await
+    }
+
+    async fn producers(&self, partition: &Partition) -> Result<Vec<Producer>> {
+        self.cluster.producers(partition).await
+    }
+
+    async fn topic_settings(&self, topic: &str) -> Result<BTreeMap<String, Setting>> {
+        self.cluster.topic_settings(topic).await
+    }
+
+    async fn create_topic(&self, topic: NewTopic) -> Result<()> {
+        self.cluster.create_topic(topic).await
+    }
+
+    async fn grow_topic(&self, topic: &str, partitions: i32) -> Result<()> {
+        self.cluster.grow_topic(topic, partitions).await
+    }
+
+    async fn groups(&self) -> Result<HashMap<String, bool>> {
+        self.groups.list().await
+    }
+
+    async fn committed(&self, group: &str) -> Result<Vec<Commit>> {
+        self.groups.committed(group).await
+    }
+
+    async fn commit(&self, group: &str, commits: Vec<Commit>) -> Result<()> {
+        self.groups.commit(group, commits).await
+    }
+
+    async fn join(&self, group: &str, topic: &str, changes: mpsc::UnboundedSender<SlotChange>) -> Result<()> {
+        self.member.join(&self.cluster.dialer, group, topic, changes).await
+    }
+}

@@ -1,0 +1,49 @@
+//! The requests that we send, and the versions of each that we can fill in and read.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use kafka_protocol::messages::*;
+use kafka_protocol::protocol::Request;
+
+pub trait Api: Request<Response: Send + 'static> + Send + Sync + 'static {
+    const NAME: &str;
+    const SPOKEN: RangeInclusive<i16>;
+
+    /// How long the broker wants to hear nothing more on this connection (KIP-219).
+    fn throttle(response: &Self::Response) -> Duration;
+}
+
+macro_rules! apis {
+    ($($request:ident: $versions:expr,)*) => {$(
+        impl Api for $request {
+            const NAME: &str = stringify!($request);
+            const SPOKEN: RangeInclusive<i16> = $versions;
+
+            fn throttle(response: &Self::Response) -> Duration {
+                Duration::from_millis(response.throttle_time_ms.try_into().unwrap_or(0))
+            }
+        }
+    )*};
+}
+
+apis! {
+    // Later versions add nothing that we use, and not every server can decline one properly.
+    ApiVersionsRequest: 2..=2,
+    CreatePartitionsRequest: 0..=3,
+    CreateTopicsRequest: 2..=7,
+    DescribeConfigsRequest: 1..=4,
+    DescribeProducersRequest: 0..=0,
+    FetchRequest: 4..=16,
+    FindCoordinatorRequest: 1..=6,
+    // Version 4 brought the group's state.
+    ListGroupsRequest: 4..=5,
+    ListOffsetsRequest: 2..=9,
+    // Before version 4, a request could not forbid the creation of topics.
+    MetadataRequest: 4..=12,
+    // Version 10 of these two names topics by id alone.
+    OffsetCommitRequest: 2..=9,
+    OffsetFetchRequest: 2..=9,
+    OffsetForLeaderEpochRequest: 2..=4,
+    ProduceRequest: 3..=13,
+}
