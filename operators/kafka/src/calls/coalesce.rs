@@ -113,3 +113,46 @@ fn next_request<Q: Question>(waiting: &mut VecDeque<(Q, Reply<Q>)>) -> (Vec<Q>, 
     }
     request.into_values().unzip()
 }
+
+#[cfg(test)]
+mod tests {
+    use futures::future::try_join_all;
+    use rdkafka::mocking::MockCluster;
+
+    use super::*;
+    use crate::ClusterConfig;
+    use crate::wire::Dialer;
+
+    static REQUESTS: Mutex<Vec<usize>> = Mutex::new(Vec::new());
+
+    #[derive(PartialEq)]
+    struct Sum(usize, usize);
+
+    impl Question for Sum {
+        type Subject = usize;
+        type Answer = usize;
+
+        fn subject(&self) -> usize {
+            self.0
+        }
+
+        async fn ask(_: &Connection, questions: &[Self]) -> Result<Answers<Self>> {
+            REQUESTS.lock().push(questions.len());
+            Ok(questions.iter().map(|sum| (sum.0, Ok(sum.0 + sum.1))).collect())
+        }
+    }
+
+    #[tokio::test]
+    async fn equal_questions_are_asked_once_and_those_of_one_subject_in_turn() {
+        let broker = MockCluster::new(1).unwrap();
+        let (name, address) = (ClusterName("dc1".into()), broker.bootstrap_servers());
+        let dialer = Dialer::new(name.clone(), ClusterConfig { bootstrap: address.parse().unwrap() });
+        let (link, coalescers) = (Link::new(&Arc::new(dialer), &address.into()), Coalescers::new(name));
+
+        let terms = (0..10_000).map(|call| (call % 2_000, call / 2_000 % 2));
+        let answers = try_join_all(terms.clone().map(|(a, b)| coalescers.ask(&link, Sum(a, b)))).await.unwrap();
+
+        assert!(answers.into_iter().eq(terms.map(|(a, b)| a + b)));
+        assert_eq!(*REQUESTS.lock(), [2_000, 2_000]);
+    }
+}

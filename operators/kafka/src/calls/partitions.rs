@@ -13,7 +13,7 @@ use twinlog_engine::operator::Partition;
 
 use super::coalesce::{Answers, Question};
 use crate::cluster::Cluster;
-use crate::view::View;
+use crate::view::{Leader, View};
 use crate::wire::{Connection, by_topic, topic_name};
 use crate::{Isolation, Place, Producer, Result};
 
@@ -53,12 +53,22 @@ impl Cluster {
     where
         About<W>: Question<Answer = A>,
     {
-        let attempt = async |view: Arc<View>| {
-            let leader = view.leader(partition)?;
-            let (topic, index) = (partition.topic.clone(), partition.index);
-            leader.broker.ask(About { topic, index, leader_epoch: leader.epoch, what }).await
-        };
-        self.retrying(None, attempt).await
+        self.retrying(None, async |view: Arc<View>| view.leader(partition)?.ask(partition, what).await).await
+    }
+}
+
+impl Leader<'_> {
+    /// Succeeds once the broker serves the partition, which may be well after the metadata names it.
+    pub async fn confirm(&self, partition: &Partition) -> Result<()> {
+        self.ask(partition, OffsetAt { timestamp: EARLIEST, isolation: Isolation::Uncommitted }).await.map(drop)
+    }
+
+    async fn ask<W, A>(&self, partition: &Partition, what: W) -> Result<A>
+    where
+        About<W>: Question<Answer = A>,
+    {
+        let (topic, index) = (partition.topic.clone(), partition.index);
+        self.broker.ask(About { topic, index, leader_epoch: self.epoch, what }).await
     }
 }
 

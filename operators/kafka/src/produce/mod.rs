@@ -19,10 +19,10 @@ use tokio_util::sync::CancellationToken;
 use twinlog_engine::Offset;
 use twinlog_engine::operator::Partition;
 
-use crate::Result;
 use crate::cluster::Cluster;
 use crate::view::View;
 use crate::wire::Address;
+use crate::{Error, Result};
 
 /// A broker gives each connection at most one core.
 const PIPES_PER_BROKER: usize = 4;
@@ -90,7 +90,10 @@ impl Writer {
         let writer = self.clone();
         self.spawn(async move {
             let connect = async |view: Arc<View>| {
-                let pipe = writer.pipe(&queue, &view.leader(&queue.partition)?.broker.address);
+                let leader = view.leader(&queue.partition)?;
+                let pipe = writer.pipe(&queue, &leader.broker.address);
+                // A refused batch is not sent again, so it is worth asking first.
+                leader.confirm(&queue.partition).await.map_err(Error::before_sending)?;
                 pipe.connect().await.map(|()| pipe)
             };
             let doubted = queue.state.lock().doubted;
@@ -101,7 +104,7 @@ impl Writer {
                         writer.queues.lock().remove(&queue.partition);
                     }
                     let mut state = queue.state.lock();
-                    state.is_taken = false;
+                    (state.is_taken, state.doubted) = (false, Some(Instant::now()));
                     state.batches.drain(..).for_each(|(_, reply)| drop(reply.send(Err(error.clone()))));
                 }
             }

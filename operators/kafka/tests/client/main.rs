@@ -1,0 +1,7 @@
+//! What the end-to-end tests would not show about the client.
+
+mod calls;
+mod connections;
+mod membership;
+mod records;
+mod support;
