@@ -1,1 +1,33 @@
+//! The operators that mirror topics and consumer groups between Kafka clusters.
 
+mod checkpoint;
+mod dedup;
+mod link_id;
+mod mirror;
+mod offset_sync;
+mod runs;
+mod selection;
+mod shorthand;
+mod sites;
+mod source;
+mod state;
+mod topic_sync;
+
+use twinlog_engine::pipeline::Registry;
+
+pub use self::mirror::ForeignCopies;
+pub use self::source::Start;
+pub use self::state::STATE_TOPIC;
+
+/// Adds the replication operators, the `clusters` section and the `replicate` shorthand.
+pub fn register(registry: Registry) -> Registry {
+    registry
+        .section::<twinlog_kafka::Clusters>("clusters")
+        .shorthand::<shorthand::Replicate>("replicate")
+        .source::<source::KafkaSourceConfig>("kafka_source")
+        .transform::<dedup::DedupConfig>("dedup")
+        .sink::<mirror::MirrorConfig>("mirror")
+        .tracker::<offset_sync::OffsetSyncConfig>("offset_sync")
+        .store::<checkpoint::CheckpointConfig>("checkpoint")
+        .service::<topic_sync::TopicSyncConfig>("topic_sync")
+}

@@ -1,0 +1,165 @@
+//! Readies source batches for the target. Most pass unopened. Tiny ones are merged, since a broker spends about as
+//! long on a batch of one record as on a full one, and those that a broker would refuse or misread are re-encoded.
+
+use std::ops::Range;
+
+use bytes::BytesMut;
+use twinlog_engine::batch::{self, Batch, Chunk, Codec, Header, Record};
+use twinlog_engine::run::Charge;
+use twinlog_engine::{Error, Offset, Result};
+
+/// A batch below both of these costs less to open than to send alone.
+const TINY_BYTES: usize = 2 << 10;
+const TINY_RECORDS: usize = 32;
+/// How many bytes of records go into a merged batch.
+const MERGED_BYTES: usize = 128 << 10;
+
+/// One record batch that lacks only its producer id, epoch and sequence.
+pub(super) struct Piece {
+    pub bytes: BytesMut,
+    pub contents: Contents,
+}
+
+pub(super) struct Contents {
+    /// The source offsets of its records, in order.
+    pub sources: Vec<Range<Offset>>,
+    pub max_timestamp: i64,
+    /// Keeps the lane from reading further ahead than the target takes.
+    pub charge: Charge,
+}
+
+/// The first source offset that cannot be copied, and why.
+pub(super) struct Fault {
+    pub offset: Offset,
+    pub error: Error,
+}
+
+#[derive(Clone)]
+pub(super) struct Packer {
+    /// The target's `max.message.bytes`, where it can be seen.
+    pub limit: Option<usize>,
+    /// Source offsets that each get a batch of their own.
+    pub suspects: Range<Offset>,
+}
+
+impl Contents {
+    pub(super) fn count(&self) -> i64 {
+        self.sources.iter().map(|source| source.end - source.start).sum()
+    }
+
+    /// From its first source offset to just past its last.
+    pub(super) fn span(&self) -> Range<Offset> {
+        self.sources[0].start..self.sources[self.sources.len() - 1].end
+    }
+}
+
+impl Piece {
+    /// Its records, under their source offsets, and its codec.
+    pub(super) fn open(self) -> Result<(Vec<Record>, Codec)> {
+        let chunk = Chunk::parse_all(self.bytes.freeze()).next().expect("a piece is one whole batch")?;
+        let renumber = |(record, offset): (Record, Offset)| {
+            let mut renumbered = Record::new(offset, record.timestamp, record.key, record.value);
+            renumbered.headers = record.headers;
+            renumbered
+        };
+        let records = chunk.decode()?.into_iter().zip(self.contents.sources.into_iter().flatten()).map(renumber);
+        Ok((records.collect(), chunk.header().codec))
+    }
+}
+
+impl Packer {
+    /// The pieces for the chunks that `admits` lets through, up to the first fault.
+    pub(super) fn pack(&self, batch: &Batch, admits: impl Fn(&Header) -> Result<bool>) -> (Vec<Piece>, Option<Fault>) {
+        let (chunks, charge) = (batch.chunks(), batch.charge());
+        let (mut pieces, mut merging, mut fault) = (Vec::new(), Merging::default(), None);
+        for (index, chunk) in chunks.iter().enumerate() {
+            let header = chunk.header();
+            let has_company = !merging.records.is_empty() || chunks.get(index + 1).is_some_and(is_tiny);
+            let packed = admits(header).and_then(|is_admitted| match chunk.wire() {
+                _ if !is_admitted => Ok(()),
+                Some(wire) if self.passes(header, wire.len()) && !(is_tiny(chunk) && has_company) => {
+                    merging.flush(self, charge, &mut pieces)?;
+                    let sources = std::iter::once(header.base_offset..header.end_offset).collect();
+                    let contents = Contents { sources, max_timestamp: header.max_timestamp, charge: charge.clone() };
+                    pieces.push(Piece { bytes: BytesMut::from(&wire[..]), contents });
+                    Ok(())
+                }
+                _ if merging.add(chunk)? >= MERGED_BYTES => merging.flush(self, charge, &mut pieces),
+                _ => Ok(()),
+            });
+            if let Err(error) = packed {
+                fault = Some(error);
+                break;
+            }
+        }
+        // What came before a fault is still copied. After a failed encoding, nothing is left to flush.
+        let fault = merging.flush(self, charge, &mut pieces).err().or(fault);
+        let offset = pieces.last().map_or(batch.span().start, |last| last.contents.span().end);
+        charge.add(pieces.iter().map(|piece| piece.bytes.len()).sum::<usize>().saturating_sub(batch.size()));
+        (pieces, fault.map(|error| Fault { offset, error }))
+    }
+
+    /// Whether a broker stores the batch as it is, with the same records at as many offsets.
+    fn passes(&self, header: &Header, bytes: usize) -> bool {
+        let has_holes = i64::from(header.count) != header.end_offset - header.base_offset;
+        let is_suspect = self.is_suspect(header.base_offset..header.end_offset);
+        !(has_holes || header.log_append_time || header.delete_horizon || is_suspect) && self.fits(bytes)
+    }
+
+    fn is_suspect(&self, sources: Range<Offset>) -> bool {
+        sources.start < self.suspects.end && self.suspects.start < sources.end
+    }
+
+    fn fits(&self, bytes: usize) -> bool {
+        self.limit.is_none_or(|limit| bytes <= limit)
+    }
+
+    /// Encodes records as few pieces as the target takes. A single record that is too big is left for it to refuse.
+    pub(super) fn encode(&self, records: &[Record], codec: Codec, charge: &Charge, out: &mut Vec<Piece>) -> Result<()> {
+        let (Some(first), Some(last)) = (records.first(), records.last()) else { return Ok(()) };
+        if records.len() == 1 || !self.is_suspect(first.offset()..last.offset() + 1) {
+            let bytes = batch::encode(records, codec)?;
+            if records.len() == 1 || self.fits(bytes.len()) {
+                let stretches = records.chunk_by(|record, next| record.offset() + 1 == next.offset());
+                let sources = stretches.map(|stretch| stretch[0].offset()..stretch[stretch.len() - 1].offset() + 1);
+                let max_timestamp = records.iter().map(|record| record.timestamp).max().unwrap_or(-1);
+                let contents = Contents { sources: sources.collect(), max_timestamp, charge: charge.clone() };
+                out.push(Piece { bytes: bytes.into(), contents });
+                return Ok(());
+            }
+        }
+        let (head, tail) = records.split_at(records.len() / 2);
+        self.encode(head, codec, charge, out)?;
+        self.encode(tail, codec, charge, out)
+    }
+}
+
+fn is_tiny(chunk: &Chunk) -> bool {
+    chunk.size() < TINY_BYTES && chunk.len() < TINY_RECORDS
+}
+
+#[derive(Default)]
+struct Merging {
+    records: Vec<Record>,
+    bytes: usize,
+    codec: Option<Codec>,
+}
+
+impl Merging {
+    /// Returns the bytes gathered so far.
+    fn add(&mut self, chunk: &Chunk) -> Result<usize> {
+        let records = chunk.decode()?;
+        self.bytes += records.iter().map(Record::size).sum::<usize>();
+        self.records.extend(records);
+        // Some producers leave a batch uncompressed when it is too small to gain.
+        self.codec = self.codec.or(Some(chunk.header().codec).filter(|codec| *codec != Codec::None));
+        Ok(self.bytes)
+    }
+
+    fn flush(&mut self, packer: &Packer, charge: &Charge, out: &mut Vec<Piece>) -> Result<()> {
+        let encoded = packer.encode(&self.records, self.codec.take().unwrap_or(Codec::None), charge, out);
+        self.records.clear();
+        self.bytes = 0;
+        encoded
+    }
+}

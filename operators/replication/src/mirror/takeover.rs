@@ -1,0 +1,118 @@
+//! Works out where a new lane stands on the target, from its checkpoint and from what the target itself shows.
+
+use anyhow::{Context, bail};
+use tracing::warn;
+use twinlog_engine::operator::{LaneInfo, Partition};
+use twinlog_engine::{Offset, Result};
+use twinlog_kafka::{Isolation, Place};
+
+use super::Target;
+use super::position::{Position, Signature, Stamp};
+use super::tail::Tail;
+use crate::link_id::{LinkId, Origin};
+use crate::state::{LaneKey, TopicIds, passing};
+
+pub(super) struct Takeover {
+    pub position: Position,
+    pub tail: Tail,
+}
+
+pub(super) async fn plan(
+    target: &Target,
+    lane: &LaneInfo,
+    partition: &Partition,
+    saved: Option<Position>,
+) -> Result<Takeover> {
+    let client = &target.site.client;
+    let signature = Signature { origin: Origin::of(&lane.partition.cluster), target: partition.cluster.clone() };
+    // In this order, so that the epoch is no newer than the end, and the producers are no older.
+    let leader_epoch = target.leader_epoch(partition).context("the topic has just been deleted")?;
+    let end = client.offset(partition, Place::End(Isolation::Uncommitted)).await.map_err(passing)?;
+    let producers = client.producers(partition).await.map_err(passing)?;
+    let newest = producers.iter().filter_map(|it| signature.stamp(it.id, it.epoch, it.last_sequence)).max();
+
+    let topics = TopicIds { source: lane.partition.topic_id, target: partition.topic_id };
+    let at_end = Position {
+        cluster: partition.cluster.clone(),
+        topics,
+        source: lane.start,
+        mark: end,
+        leader_epoch,
+        reserved: saved.as_ref().and_then(|saved| saved.reserved).max(newest.map(|stamp| stamp.identity)),
+        last: newest,
+        duplicates: saved.as_ref().map_or(0, |saved| saved.duplicates),
+    };
+    let must_match = saved.is_none();
+    let position = match saved {
+        // The source was re-created or cut back, so no copy that is there stands for what it yields next.
+        Some(saved) if saved.topics != topics || saved.source > lane.start => at_end,
+        Some(saved) => {
+            let survived = match saved.leader_epoch == leader_epoch {
+                true => end,
+                false => client.end_of_epoch(partition, saved.leader_epoch).await.map_err(passing)?.min(end),
+            };
+            let mut position = Position { mark: saved.mark, last: saved.last, ..at_end };
+            if survived < saved.mark {
+                go_back(target, &lane.partition, &mut position, survived, newest)?;
+            }
+            position
+        }
+        None if newest.is_some() || starts_with_copy(target, partition, end, &signature).await? => {
+            Position { mark: 0, last: None, ..at_end }
+        }
+        None => at_end,
+    };
+    let tail =
+        Tail { scan: target.scan(partition, position.mark..end), signature, last: position.last, newest, must_match };
+    Ok(Takeover { position, tail })
+}
+
+/// A broker forgets a producer after a day, but the log may still show that the link has been here before.
+async fn starts_with_copy(target: &Target, partition: &Partition, end: Offset, signature: &Signature) -> Result<bool> {
+    let first =
+        target.scan(partition, 0..end).find(|header| match LinkId::read(header.producer_id, &partition.cluster) {
+            Some(link) => (link.origin == signature.origin).then_some(true),
+            None => Some(false),
+        });
+    Ok(first.await? == Some(true))
+}
+
+/// Under a new leader, the target is known to be unchanged only below `survived`. Goes back to the last copy there:
+/// matching the tail then skips whatever else is still in the log.
+fn go_back(
+    target: &Target,
+    source: &Partition,
+    position: &mut Position,
+    survived: Offset,
+    newest: Option<Stamp>,
+) -> Result<()> {
+    let (node, cluster) = (&target.node, target.site.name());
+    let runs = target.site.state.read_lane(&LaneKey::mirrored(source), |lane| lane.runs(position.topics))?;
+    let may_have_lost = newest < position.last;
+    match runs.map(|runs| runs.restart_below(survived)) {
+        Some(marks) if marks.source >= position.source => position.mark = survived,
+        Some(marks) => {
+            if may_have_lost {
+                let (from, to) = (marks.source, position.source - 1);
+                warn!(
+                    "{node}: {cluster} may have lost the copies of {source} offsets {from} to {to}; copying what is missing"
+                );
+            }
+            (position.source, position.mark, position.last) = (marks.source, marks.target, None);
+        }
+        None if may_have_lost => {
+            bail!("{cluster} may have lost copies from offset {survived} on, and no `offset_sync` has recorded which")
+        }
+        None => {}
+    }
+    Ok(())
+}
+
+impl Target {
+    /// The partition's leader epoch, as last seen.
+    pub(super) fn leader_epoch(&self, partition: &Partition) -> Option<i32> {
+        let metadata = self.site.client.last_metadata()?;
+        let topic = metadata.topics.get(&partition.topic).filter(|topic| topic.id == partition.topic_id)?;
+        topic.leader_epochs.get(partition.index as usize).copied()
+    }
+}

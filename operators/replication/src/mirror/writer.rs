@@ -1,0 +1,257 @@
+//! The task behind one lane. It first skips what earlier owners have copied, and fences them before it streams.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{anyhow, bail, ensure};
+use bytes::BytesMut;
+use metrics::Counter;
+use tokio::time::timeout;
+use tracing::warn;
+use twinlog_engine::batch::{self, Record};
+use twinlog_engine::operator::{LaneInfo, Partition, Passing, Placement, Run};
+use twinlog_engine::run::{Delivery, Lease};
+use twinlog_engine::{Offset, Result};
+
+use super::Target;
+use super::inbox::Inbox;
+use super::position::{Identity, Position, Signature, Stamp};
+use super::refusal::is_definite;
+use super::tail::Tail;
+use crate::link_id::Origin;
+use crate::state::encode;
+
+/// A new leader of the source may show a lower end for a moment, so a tail that is longer gets this much time.
+const WAIT_FOR_SOURCE: Duration = Duration::from_secs(5);
+
+pub(super) struct Writer {
+    pub target: Arc<Target>,
+    pub source: Partition,
+    pub signature: Signature,
+    pub lease: Lease,
+    pub inbox: Inbox,
+    pub position: Position,
+    /// What has landed since the last report.
+    pub landed: Placement,
+    pub copied: Counter,
+}
+
+impl Writer {
+    pub(super) fn new(
+        target: Arc<Target>,
+        lane: &LaneInfo,
+        partition: Partition,
+        position: Position,
+        inbox: Inbox,
+    ) -> Self {
+        let (source, mark) = (position.source, position.mark);
+        Self {
+            copied: metrics::counter!("twinlog_records_copied_total", "mirror" => target.node.clone()),
+            target,
+            source: lane.partition.clone(),
+            signature: Signature { origin: Origin::of(&lane.partition.cluster), target: partition.cluster.clone() },
+            lease: lane.lease.clone(),
+            inbox,
+            position,
+            landed: Placement { partition, source: source..source, target: mark..mark, runs: Vec::new() },
+        }
+    }
+
+    pub(super) async fn run(&mut self, tail: Tail) -> Result<()> {
+        if !self.inbox.receive().await || !self.skip_copied(tail).await? {
+            return self.inbox.outcome();
+        }
+        // An idle lane uses up no epoch.
+        let mut identity = None;
+        while self.stream(identity).await? {
+            let Some(fenced) = self.fence().await? else { break };
+            identity = Some(fenced).filter(|identity| !identity.is_last());
+        }
+        self.inbox.outcome()
+    }
+
+    /// Writes one record under a new epoch, after which the broker refuses every earlier owner.
+    /// Returns the identity that it wrote under, or `None` if the lane closed first.
+    async fn fence(&mut self) -> Result<Option<Identity>> {
+        let reserved = self.position.reserved;
+        let identity = Identity::after(reserved, self.target.is_relay)?;
+        self.position.reserved = Some(identity);
+        self.save(self.inbox.next_offset()).await?;
+
+        let (record, codec) = self.inbox.peek_record()?.expect("a fence is written only when a record waits");
+        let mut bytes = BytesMut::from(batch::encode(std::slice::from_ref(record), codec)?);
+        let (sources, size) = (record.offset()..record.offset() + 1, bytes.len());
+        batch::stamp(&mut bytes, self.signature.producer_id(identity), identity.epoch, 0);
+        self.lease.held().await;
+        let offset = match self.target.site.client.produce(&self.landed.partition, bytes.freeze()).await {
+            Ok(offset) => self.check_ack(offset)?,
+            Err(error) => {
+                // Nothing was written, so a partition that stays held uses up no epochs.
+                if is_definite(&error) {
+                    self.position.reserved = reserved;
+                    self.report(sources.start);
+                }
+                return Err(self.explain(error, sources, size));
+            }
+        };
+
+        // The last owner's writes may have landed just before. This also reads the record back.
+        let scan = self.target.scan(&self.landed.partition, self.position.mark..offset + 1);
+        let (signature, last) = (self.signature.clone(), self.position.last);
+        if !self.skip_copied(Tail { scan, signature, last, newest: None, must_match: false }).await? {
+            return Ok(None);
+        }
+        if self.position.last.map(|stamp| stamp.identity) != Some(identity) {
+            self.account_for_unseen_fence(identity, offset).await?;
+        }
+        self.copied.increment(1);
+        Ok(Some(identity))
+    }
+
+    /// Old timestamps make a copy expire as soon as it is written. If it is there, the broker has changed its id.
+    async fn account_for_unseen_fence(&mut self, identity: Identity, offset: Offset) -> Result<()> {
+        if let Some(chunk) = self.target.scan(&self.landed.partition, offset..offset + 1).next().await? {
+            // Each further record could be copied back, so the lane stays open and writes none.
+            let (node, cluster, id) = (&self.target.node, self.target.site.name(), chunk.header().producer_id);
+            warn!("{node}: held {}: {cluster} stored a copy under producer id {id}, and not the link's", self.source);
+            while self.inbox.receive().await {}
+            bail!("{cluster} does not keep producer ids");
+        }
+        if self.inbox.next_offset() == self.position.source {
+            self.take_as_copied(offset);
+        }
+        self.position.last = Some(Stamp { identity, sequence: 0 });
+        Ok(())
+    }
+
+    /// Skips the records that the tail holds, if all of it is what the source yields next. A prefix proves nothing,
+    /// as compaction can make a later record look like an earlier one. Returns `false` if the lane closed first.
+    async fn skip_copied(&mut self, mut tail: Tail) -> Result<bool> {
+        let (mut first, mut writer, mark) = (None, None, self.position.mark);
+        let (mut copies, mut repeats, mut is_equal) = (0, 0, true);
+        while let Some(chunk) = tail.next(&*self.target.site.client).await? {
+            let header = chunk.header();
+            let identity = tail.last.map(|stamp| stamp.identity);
+            let is_fence = std::mem::replace(&mut writer, identity) != identity && header.base_sequence == 0;
+            for copy in chunk.decode()?.iter().filter(|copy| copy.offset() >= mark) {
+                copies += 1;
+                let is_copy_of = |record: &Record| {
+                    (&record.key, &record.value, &record.headers) == (&copy.key, &copy.value, &copy.headers)
+                        && (record.timestamp == copy.timestamp || header.log_append_time)
+                };
+                // An owner fences with the first record after its checkpoint, which the one before may have written.
+                if let Some(first) = first.as_ref().filter(|first| is_fence && is_copy_of(first)) {
+                    self.landed.push(single(first.offset(), copy.offset()));
+                    repeats += 1;
+                } else if is_equal {
+                    if !self.wait_for_record().await {
+                        return Ok(false);
+                    }
+                    is_equal = self.inbox.peek_record()?.is_some_and(|(record, _)| is_copy_of(record));
+                    if is_equal {
+                        let record = self.take_as_copied(copy.offset());
+                        first.get_or_insert(record);
+                    }
+                }
+            }
+        }
+        self.position.mark = tail.end();
+        self.position.last = tail.last;
+        self.position.reserved = self.position.reserved.max(tail.last.map(|stamp| stamp.identity));
+        if !is_equal {
+            ensure!(!tail.must_match, self.unaccounted_copies());
+            return Err(self.give_up_matching(copies).await?);
+        }
+        self.count_duplicates(repeats, "its last owner's write landed during the takeover");
+        Ok(true)
+    }
+
+    /// Waits until a record is there or the source has none. Returns `false` if the lane closed first.
+    async fn wait_for_record(&mut self) -> bool {
+        while self.inbox.is_empty() {
+            let is_open = match self.inbox.is_caught_up() {
+                true => timeout(WAIT_FOR_SOURCE, self.inbox.receive()).await,
+                false => Ok(self.inbox.receive().await),
+            };
+            match is_open {
+                Ok(true) => {}
+                Ok(false) => return false,
+                Err(_) => break,
+            }
+        }
+        true
+    }
+
+    fn take_as_copied(&mut self, target: Offset) -> Record {
+        let record = self.inbox.take_record();
+        self.landed.push(single(record.offset(), target));
+        record
+    }
+
+    /// Moves the mark past a tail that no longer matches, so that the next lane sends its records again.
+    async fn give_up_matching(&mut self, copies: u64) -> Result<anyhow::Error> {
+        let start = self.landed.source.start;
+        let source = start..self.inbox.source_end.max(start + 1);
+        self.landed.runs = vec![Run { source, target: self.landed.target.start..self.position.mark, exact: false }];
+        self.count_duplicates(
+            copies,
+            "the copies since its checkpoint no longer match the source, so it is sent again",
+        );
+        self.save(start).await?;
+        Ok(anyhow!("the lane starts again from its checkpoint").context(Passing))
+    }
+
+    fn unaccounted_copies(&self) -> String {
+        let cluster = self.target.site.name();
+        format!(
+            "no checkpoint is left, and the copies that {cluster} already has do not match the source from its start"
+        )
+    }
+
+    fn count_duplicates(&mut self, count: u64, cause: &str) {
+        if count > 0 {
+            self.position.duplicates += count;
+            let (node, total) = (&self.target.node, self.position.duplicates);
+            metrics::counter!("twinlog_records_duplicated_total", "mirror" => node.clone()).increment(count);
+            warn!("{node}: {} has {count} duplicate records ({total} so far): {cause}", self.source);
+        }
+    }
+
+    /// An offset below the mark means that the target lost records, or took the batch for a repeat.
+    pub(super) fn check_ack(&self, offset: Offset) -> Result<Offset> {
+        let (cluster, mark) = (self.target.site.name(), self.position.mark);
+        if offset < mark {
+            return Err(
+                anyhow!("{cluster} put a copy at offset {offset}, below earlier ones at {mark}").context(Passing)
+            );
+        }
+        Ok(offset)
+    }
+
+    /// Reports that all source offsets below `upto` are accounted for.
+    pub(super) fn report(&mut self, upto: Offset) {
+        let delivery = self.delivery(upto);
+        self.inbox.done().report(upto, delivery);
+    }
+
+    async fn save(&mut self, upto: Offset) -> Result<()> {
+        let delivery = self.delivery(upto);
+        self.inbox.done().save(upto, delivery).await
+    }
+
+    fn delivery(&mut self, upto: Offset) -> Delivery {
+        let (landed, mark) = (&mut self.landed, self.position.mark);
+        self.position.source = upto;
+        let placement = Placement {
+            partition: landed.partition.clone(),
+            source: std::mem::replace(&mut landed.source, upto..upto).start..upto,
+            target: std::mem::replace(&mut landed.target, mark..mark).start..mark,
+            runs: std::mem::take(&mut landed.runs),
+        };
+        Delivery { placement: Some(placement), state: Some(encode(&self.position)) }
+    }
+}
+
+fn single(source: Offset, target: Offset) -> Run {
+    Run { source: source..source + 1, target: target..target + 1, exact: true }
+}

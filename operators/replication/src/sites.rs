@@ -1,0 +1,122 @@
+//! The clusters of a pipeline, each with the one client and state topic that all nodes share.
+
+use std::sync::Arc;
+
+use anyhow::{Context, bail, ensure};
+use tracing::warn;
+use twinlog_engine::Result;
+use twinlog_engine::pipeline::{Place, Problem, nearest};
+use twinlog_kafka::{Client, Clusters, Member, Metadata, NewTopic, ResponseError};
+
+use crate::link_id::Origin;
+use crate::state::{Entry, PIPELINE_SLOT, SiteKey, StateTopic, passing};
+
+#[derive(Clone)]
+pub struct Site {
+    pub client: Arc<dyn Client>,
+    pub state: Arc<StateTopic>,
+}
+
+impl Site {
+    pub fn named(place: &Place, name: &str) -> Result<Self> {
+        let config = place.section::<Clusters>().and_then(|clusters| clusters.0.get(name));
+        let config = config.with_context(|| format!("there is no cluster `{name}`"))?;
+        let workers = place.workers();
+        let member = Member {
+            instance_id: workers.instance_id.clone(),
+            session_timeout: workers.session_timeout,
+            assignor: workers.assignor,
+        };
+        let client = place.shared(name, || twinlog_kafka::connect(name, config, member));
+        let state = place.shared(name, || StateTopic::new(client.clone()));
+        Ok(Self { client, state })
+    }
+
+    pub fn name(&self) -> &str {
+        self.client.name()
+    }
+
+    /// The id that `pipeline` found behind the cluster name `name` when it first copied from there to here.
+    pub async fn remembered_id(&self, pipeline: &str, name: &str) -> Result<Option<Arc<str>>> {
+        self.state.catch_up(PIPELINE_SLOT).await?;
+        let key = SiteKey { pipeline: pipeline.to_owned(), name: name.to_owned() };
+        self.state.read(PIPELINE_SLOT, |view| view.sites.get(&key).cloned())
+    }
+}
+
+/// One direction of a pipeline.
+#[derive(Clone)]
+pub struct Link {
+    pub pipeline: String,
+    pub from: Site,
+    pub to: Site,
+}
+
+impl Link {
+    pub fn between(place: &Place, from: &str, to: &str) -> Result<Self> {
+        Ok(Self { pipeline: place.pipeline().to_owned(), from: Site::named(place, from)?, to: Site::named(place, to)? })
+    }
+
+    /// That of the source, and that of the target.
+    pub async fn metadata(&self) -> Result<(Arc<Metadata>, Arc<Metadata>)> {
+        tokio::try_join!(self.from.client.metadata(), self.to.client.metadata()).map_err(passing)
+    }
+
+    /// Checks that the two addresses lead to the clusters that they did before. It comes before any write.
+    pub async fn verify(&self) -> Result<()> {
+        let (from, to) = self.metadata().await?;
+        let (from_name, to_name) = (self.from.name(), self.to.name());
+        ensure!(
+            Origin::of(&from.cluster_id) != Origin::of(&to.cluster_id),
+            "{from_name} (cluster id {}) and {to_name} (cluster id {}) cannot be told apart; check their addresses",
+            from.cluster_id,
+            to.cluster_id
+        );
+        // A one-way link needs no right to read its source's state.
+        let target_was = self.from.remembered_id(&self.pipeline, to_name).await.unwrap_or(None);
+        let source_was = self.to.remembered_id(&self.pipeline, from_name).await?;
+        for (name, was, is) in [(to_name, &target_was, &to.cluster_id), (from_name, &source_was, &from.cluster_id)] {
+            if let Some(was) = was.as_ref().filter(|was| *was != is) {
+                bail!("{name} had cluster id {was} and now has {is}: it was replaced, or its address is wrong");
+            }
+        }
+        self.to.state.create().await?;
+        if source_was.is_none() {
+            let key = SiteKey { pipeline: self.pipeline.clone(), name: from_name.to_owned() };
+            self.to.state.write(PIPELINE_SLOT, vec![Entry::Site(key, from.cluster_id.clone())]).await?;
+        }
+        Ok(())
+    }
+}
+
+/// Creates a topic, with fewer replicas than asked for only if the cluster has too few brokers.
+pub async fn create_topic(client: &dyn Client, mut topic: NewTopic) -> Result<()> {
+    match client.create_topic(topic.clone()).await {
+        Err(error) if error.code() == Some(ResponseError::InvalidReplicationFactor) => {
+            let brokers = client.metadata().await?.brokers;
+            topic.replication_factor = topic.replication_factor.min(brokers.try_into()?);
+            let replicas = topic.replication_factor;
+            // One replica must be able to fail without stopping writes.
+            if let Some(in_sync) = topic.settings.get_mut("min.insync.replicas") {
+                *in_sync = in_sync.parse::<i16>()?.min(replicas - 1).max(1).to_string();
+            }
+            warn!("{} has too few brokers, so {} gets a replication factor of {replicas}", client.name(), topic.name);
+            client.create_topic(topic).await?;
+        }
+        result => result?,
+    }
+    Ok(())
+}
+
+/// The problem with a setting that names a cluster, if it has one.
+pub fn check_cluster(place: &Place, key: &str, name: &str) -> Option<Problem> {
+    let known: Vec<_> = place.section::<Clusters>().iter().flat_map(|all| all.0.keys()).map(String::as_str).collect();
+    if known.contains(&name) {
+        return None;
+    }
+    let help = match nearest(name, known) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None => format!("add it under `clusters`, as `{name}: {{ bootstrap: HOST:PORT }}`"),
+    };
+    Some(Problem::new(key, format!("unknown cluster `{name}`"), help))
+}

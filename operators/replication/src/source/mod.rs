@@ -1,0 +1,247 @@
+//! `kafka_source`: reads the committed records of the topics that match, as whole batches.
+
+mod committed;
+mod progress;
+mod start;
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use parking_lot::Mutex;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tokio::time::sleep;
+use tracing::{debug, info, warn};
+use twinlog_engine::batch::Batch;
+use twinlog_engine::operator::{Partition, Passing, Saved, Source};
+use twinlog_engine::pipeline::{Config, Patterns, Place, Problem};
+use twinlog_engine::run::{Feed, Lanes};
+use twinlog_engine::{Offset, Result, async_trait};
+use twinlog_kafka::{self as kafka, Client, Isolation, Metadata, Read, Reader, ResponseError};
+use uuid::Uuid;
+
+use self::progress::Progress;
+pub use self::start::Start;
+use crate::checkpoint::worker_group;
+use crate::selection::Selection;
+use crate::sites::{Site, check_cluster};
+use crate::state::{decode, encode, passing};
+
+const POLL: Duration = Duration::from_millis(250);
+const RETRY_PAUSE: Duration = Duration::from_millis(500);
+
+/// Reads Kafka topics. Workers share their partitions, and records of aborted transactions are left out.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct KafkaSourceConfig {
+    /// The cluster to read.
+    pub cluster: String,
+    /// The topics to read. New ones that match are found while it runs.
+    topics: Patterns,
+    /// Topics to leave out.
+    #[serde(default)]
+    exclude_topics: Patterns,
+    /// Where to begin in the partitions that exist at the first start. Later ones are read from their earliest record.
+    pub start: Option<Start>,
+}
+
+impl KafkaSourceConfig {
+    /// The `kafka_source` that a node's records come from.
+    pub fn feeding<'a>(place: &'a Place) -> Result<&'a Self> {
+        place.flow::<Self>().next().with_context(|| format!("`{}` needs records from a `kafka_source`", place.name()))
+    }
+
+    pub fn check_feeds(place: &Place, key: &str) -> Option<Problem> {
+        let error = Self::feeding(place).err()?;
+        Some(Problem::new(key, error.to_string(), format!("make `{}` a `kafka_source`", place.source_name())))
+    }
+}
+
+impl Config for KafkaSourceConfig {
+    type Node = KafkaSource;
+
+    fn check(&self, place: &Place) -> Vec<Problem> {
+        let no_topics = || Problem::new("topics", "no topics are listed", "write `topics: \".*\"` to read all of them");
+        check_cluster(place, "cluster", &self.cluster)
+            .into_iter()
+            .chain(self.topics.is_empty().then(no_topics))
+            .collect()
+    }
+
+    fn build(&self, place: &Place) -> Result<KafkaSource> {
+        let client = Site::named(place, &self.cluster)?.client;
+        Ok(KafkaSource {
+            name: place.name().to_owned(),
+            progress: Progress::new(client.clone(), format!("{}.progress", worker_group(place))),
+            client,
+            topics: Selection::of_topics(&self.topics, &self.exclude_topics),
+            start: self.start,
+            reader: OnceLock::new(),
+            rewinds: Mutex::default(),
+        })
+    }
+}
+
+pub struct KafkaSource {
+    name: String,
+    client: Arc<dyn Client>,
+    topics: Selection,
+    start: Option<Start>,
+    progress: Progress,
+    reader: OnceLock<Arc<dyn Reader>>,
+    /// Where the next lane must start, for partitions whose log has lost records that were read.
+    rewinds: Mutex<HashMap<Partition, Offset>>,
+}
+
+/// The source's part of a checkpoint.
+#[derive(Serialize, Deserialize)]
+struct Cursor {
+    topic: Uuid,
+    /// That of the last record read, or -1.
+    leader_epoch: i32,
+    /// How many offsets were deleted before they could be read.
+    lost: u64,
+}
+
+impl Cursor {
+    fn start_at(partition: &Partition, offset: Offset) -> Saved {
+        let cursor = Self { topic: partition.topic_id, leader_epoch: -1, lost: 0 };
+        Saved { offset, source: encode(&cursor), ..Saved::default() }
+    }
+}
+
+#[async_trait]
+impl Source for KafkaSource {
+    async fn discover(&self, lanes: &Lanes) -> Result<()> {
+        self.reader.get_or_init(|| self.client.reader(Isolation::Committed, Some(lanes.budget().clone())));
+        if let Some(start) = self.start {
+            let metadata = self.client.metadata().await.map_err(passing)?;
+            start.save_once(&*self.client, self.partitions(&metadata), lanes.store(), &self.progress).await?;
+        }
+        tokio::select! {
+            result = self.offer_partitions(lanes) => result,
+            never = self.progress.keep_committing() => never,
+        }
+    }
+
+    async fn locate(&self, partition: &Partition, saved: Option<Saved>) -> Result<Saved> {
+        let saved = match saved {
+            Some(saved) => Some(saved),
+            None => self.progress.load(partition).await?,
+        };
+        let mut saved = match saved {
+            Some(saved) if decode::<Cursor>(&saved.source)?.topic == partition.topic_id => saved,
+            earlier => {
+                let offset = self.client.offset(partition, kafka::Place::Start).await.map_err(passing)?;
+                let mut saved = Cursor::start_at(partition, offset);
+                if let Some(earlier) = earlier {
+                    warn!("{}: {partition} belongs to a re-created topic, which is read from its start", self.name);
+                    saved.sinks = earlier.sinks;
+                    saved.rewind(offset);
+                }
+                saved
+            }
+        };
+        if let Some(offset) = self.rewinds.lock().remove(partition) {
+            saved.rewind(offset);
+            saved.source = encode(&Cursor { leader_epoch: -1, ..decode(&saved.source)? });
+        }
+        Ok(saved)
+    }
+
+    async fn read(&self, feed: &mut Feed) -> Result<()> {
+        let reader = self.reader.get().expect("partitions are offered only after the reader is made");
+        let mut cursor: Cursor = decode(feed.state())?;
+        // The first read does not wait, so that sinks hear of a partition that has nothing new.
+        let mut wait = false;
+        loop {
+            let (partition, offset, last_epoch) = (feed.partition().clone(), feed.offset(), cursor.leader_epoch);
+            let read = Read { partition, offset, last_epoch, max_bytes: feed.room().await, wait };
+            match reader.fetch(read).await {
+                Ok(kafka::Fetched { diverged: Some(end), .. }) => return Err(self.rewind(feed, end)),
+                Ok(fetched) => {
+                    let (batch, damage) = committed::batch(offset, fetched, &mut cursor.leader_epoch);
+                    if let Some(damage) = damage {
+                        if !batch.span().is_empty() {
+                            feed.push(batch, encode(&cursor));
+                        }
+                        return Err(damage);
+                    }
+                    feed.push(batch, encode(&cursor));
+                    wait = true;
+                }
+                Err(error) if error.code() == Some(ResponseError::OffsetOutOfRange) => {
+                    self.leave_gap(feed, &mut cursor).await?;
+                }
+                // The lane stays open, since nothing about it is in doubt. The client reports a cluster that is down.
+                Err(error) if error.is_passing() => {
+                    debug!("{}: {}: {error}", self.name, feed.partition());
+                    sleep(RETRY_PAUSE).await;
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+    }
+
+    fn saved(&self, partition: &Partition, saved: &Saved) {
+        self.progress.note(partition, saved);
+    }
+
+    async fn close(&self) {
+        self.progress.commit().await;
+    }
+}
+
+impl KafkaSource {
+    fn partitions(&self, metadata: &Metadata) -> Vec<Partition> {
+        let topics = metadata.topics.keys().filter(|topic| self.topics.covers(topic));
+        topics.flat_map(|topic| metadata.partitions(topic)).collect()
+    }
+
+    async fn offer_partitions(&self, lanes: &Lanes) -> Result<()> {
+        let (mut seen, mut passed_over) = (None, String::new());
+        loop {
+            let metadata = self.client.metadata().await.map_err(passing)?;
+            if !seen.replace(metadata.clone()).is_some_and(|seen| Arc::ptr_eq(&seen, &metadata)) {
+                lanes.offer(self.client.name(), self.partitions(&metadata));
+                let topics = metadata.topics.keys().filter(|topic| self.topics.passes_over(topic));
+                let topics = topics.filter(|topic| !topic.starts_with("__")).cloned().collect::<Vec<_>>().join(", ");
+                if std::mem::replace(&mut passed_over, topics) != passed_over && !passed_over.is_empty() {
+                    info!("{}: internal topics are left out unless named literally: {passed_over}", self.name);
+                }
+            }
+            sleep(POLL).await;
+        }
+    }
+
+    /// Goes on from the log's start, if retention has overtaken the lane.
+    async fn leave_gap(&self, feed: &mut Feed, cursor: &mut Cursor) -> Result<()> {
+        let (partition, offset) = (feed.partition(), feed.offset());
+        let start = self.client.offset(partition, kafka::Place::Start).await.map_err(passing)?;
+        let end = self.client.offset(partition, kafka::Place::End(Isolation::Committed)).await.map_err(passing)?;
+        if start > offset {
+            let lost = start.abs_diff(offset);
+            (cursor.lost, cursor.leader_epoch) = (cursor.lost + lost, -1);
+            metrics::counter!("twinlog_records_lost_total", "source" => self.name.clone()).increment(lost);
+            let (name, last, total) = (&self.name, start - 1, cursor.lost);
+            warn!(
+                "{name}: lost {partition} offsets {offset} to {last}, deleted before they were read ({total} so far)"
+            );
+            feed.push(Batch::new(offset..start, Vec::new()).with_source_end(end), encode(cursor));
+        } else if end < offset {
+            return Err(self.rewind(feed, end));
+        }
+        Ok(())
+    }
+
+    /// After an unclean election, offsets that were read hold other records. A new lane reads them again.
+    fn rewind(&self, feed: &Feed, end: Offset) -> anyhow::Error {
+        let (name, cluster, partition) = (&self.name, self.client.name(), feed.partition());
+        let gone = (feed.offset() - end).max(0);
+        warn!("{name}: {cluster} lost {gone} records of {partition} from offset {end} on; only their copies remain");
+        self.rewinds.lock().insert(partition.clone(), end);
+        anyhow!("the log was cut back to offset {end}").context(Passing)
+    }
+}

@@ -1,0 +1,121 @@
+//! What one slot of the state topic says, after all entries so far. Compaction must not change it, so an entry is
+//! judged against others of its own kind only: the highest term wins.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::mem::discriminant;
+use std::sync::Arc;
+
+use twinlog_engine::Result;
+use twinlog_engine::operator::Saved;
+
+use super::format::{Claim, Entry, GroupKey, Key, LaneKey, Ownership, SiteKey, TopicIds, TopicKey, TopicPair};
+use crate::runs::{Marks, Runs};
+
+#[derive(Default)]
+pub struct View {
+    pub lanes: HashMap<LaneKey, LaneState>,
+    pub groups: BTreeMap<GroupKey, Ownership>,
+    pub topics: HashMap<TopicKey, TopicPair>,
+    pub sites: HashMap<SiteKey, Arc<str>>,
+    pub seeded: HashSet<String>,
+    /// Every cluster that has published runs in this slot.
+    pub origins: BTreeSet<Arc<str>>,
+}
+
+#[derive(Default)]
+pub struct LaneState {
+    pub claim: Option<Claim>,
+    checkpoint: Option<(u64, Saved)>,
+    pub published: Option<Published>,
+    /// The keys that are in the log, so that superseded ones can be removed.
+    keys: Vec<Key>,
+}
+
+#[derive(Clone)]
+pub struct Published {
+    term: u64,
+    base: Marks,
+    pub topics: TopicIds,
+    pub runs: Arc<Runs>,
+}
+
+impl LaneState {
+    pub fn saved(&self) -> Option<Saved> {
+        self.checkpoint.as_ref().map(|(_, saved)| saved.clone())
+    }
+
+    /// The lane's runs, unless they were made for other topics of the same name.
+    pub fn runs(&self, topics: TopicIds) -> Option<Arc<Runs>> {
+        self.published.as_ref().filter(|published| published.topics == topics).map(|published| published.runs.clone())
+    }
+}
+
+impl View {
+    pub(super) fn apply(&mut self, entry: Entry) -> Result<()> {
+        let key = entry.key();
+        if let Some((lane, _)) = key.term() {
+            let keys = &mut self.lane(lane.clone()).keys;
+            keys.retain(|other| *other != key);
+            keys.extend((!matches!(entry, Entry::Removed(_))).then_some(key));
+        }
+        match entry {
+            Entry::Claim(lane, claim) => {
+                let current = &mut self.lane(lane).claim;
+                if current.as_ref().is_none_or(|current| claim.term > current.term) {
+                    *current = Some(claim);
+                }
+            }
+            // One that a former owner saves late is still true, and so as good a place to start as any.
+            Entry::Checkpoint(lane, term, saved) => {
+                let current = &mut self.lane(lane).checkpoint;
+                if current.as_ref().is_none_or(|(current, _)| term >= *current) {
+                    *current = Some((term, saved));
+                }
+            }
+            Entry::Runs(lane, term, all) => {
+                self.origins.insert(lane.reader.clone());
+                let current = &mut self.lane(lane).published;
+                if current.as_ref().is_none_or(|current| term >= current.term) {
+                    let mut runs = Runs::default();
+                    runs.unpack(0, &all.runs)?;
+                    *current = Some(Published { term, base: runs.marks(), topics: all.topics, runs: Arc::new(runs) });
+                }
+            }
+            Entry::RecentRuns(lane, term, recent) => {
+                let published = self.lane(lane).published.as_mut();
+                if let Some(published) = published.filter(|all| (all.term, all.base) == (term, recent.base)) {
+                    Arc::make_mut(&mut published.runs).unpack(recent.kept, &recent.runs)?;
+                }
+            }
+            Entry::Group(key, mut ownership) => {
+                if let Some(current) = self.groups.remove(&key).filter(|current| current.topic == ownership.topic) {
+                    let ceiling = current.ceiling.max(ownership.ceiling);
+                    ownership =
+                        Ownership { ceiling, ..if current.term > ownership.term { current } else { ownership } };
+                }
+                self.groups.insert(key, ownership);
+            }
+            Entry::Topic(key, pair) => drop(self.topics.insert(key, pair)),
+            Entry::Site(key, id) => drop(self.sites.insert(key, id)),
+            Entry::Seeded(group) => drop(self.seeded.insert(group)),
+            Entry::Removed(Key::Group(key)) => drop(self.groups.remove(&key)),
+            Entry::Removed(_) => {}
+        }
+        Ok(())
+    }
+
+    /// The keys of earlier terms that an entry with this key makes useless.
+    pub(super) fn superseded_by(&self, key: &Key) -> Vec<Key> {
+        let Some((lane, term)) = key.term() else { return Vec::new() };
+        let kind = |key: &Key| match key {
+            Key::Runs { .. } | Key::RecentRuns { .. } => None,
+            key => Some(discriminant(key)),
+        };
+        let keys = self.lanes.get(lane).into_iter().flat_map(|lane| &lane.keys);
+        keys.filter(|old| kind(old) == kind(key) && old.term().is_some_and(|(_, old)| old < term)).cloned().collect()
+    }
+
+    fn lane(&mut self, key: LaneKey) -> &mut LaneState {
+        self.lanes.entry(key).or_default()
+    }
+}
