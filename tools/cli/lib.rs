@@ -1,1 +1,133 @@
+//! twinlog's command line, as a library, so that a binary of your own can add operators to it.
+//!
+//! ```no_run
+#![doc = include_str!("../../pipelines/custom/drop_large.rs")]
+//! ```
+#![warn(missing_docs)]
 
+mod demo;
+mod graph;
+mod output;
+mod run;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+use serde_json::json;
+pub use twinlog_engine as engine;
+use twinlog_engine::pipeline::{Pipeline, Problems, Registry};
+pub use twinlog_kafka as kafka;
+pub use twinlog_replication as replication;
+
+use self::output::{Verdict, print, print_error, print_json};
+
+/// What a custom operator needs.
+pub mod prelude {
+    pub use std::process::ExitCode;
+
+    pub use schemars::JsonSchema;
+    pub use serde::Deserialize;
+    pub use twinlog_engine::batch::{Batch, Record};
+    pub use twinlog_engine::operator::{LaneInfo, Operator, Partition, Service, Sink, Source, Tracker, Transform};
+    pub use twinlog_engine::pipeline::{Config, Patterns, Period, Place, Problem, Registry};
+    pub use twinlog_engine::run::Done;
+    pub use twinlog_engine::{Result, async_trait};
+}
+
+/// Keeps Kafka clusters holding every record once, under the same topic names.
+#[derive(Parser)]
+#[command(name = "twinlog", version)]
+#[command(after_help = "Exit codes: 0 good, 1 found a problem, 2 bad input, 3 could not tell.")]
+enum Command {
+    /// Mirror two embedded clusters, move a consumer group across, and count the result
+    Demo {
+        /// Print the counts as JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Run a pipeline until SIGTERM or SIGINT, then drain and checkpoint
+    Run {
+        /// The pipeline file
+        file: PathBuf,
+    },
+    /// Report everything that is wrong with a pipeline file, without reaching any cluster
+    Validate {
+        /// The pipeline file
+        file: PathBuf,
+        /// Print the result as JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Show a pipeline's operators and how they are joined, with `replicate` expanded
+    Graph {
+        /// The pipeline file
+        file: PathBuf,
+        /// The notation
+        #[arg(long, value_enum, default_value_t)]
+        format: graph::Format,
+        /// Print the graph as JSON
+        #[arg(long, conflicts_with = "format")]
+        json: bool,
+    },
+    /// Print the JSON Schema of a pipeline file, for editors
+    Schema,
+}
+
+/// The built-in operators.
+pub fn operators() -> Registry {
+    twinlog_replication::register(Registry::default())
+}
+
+/// Runs the command that this process was given, with the operators in `registry`.
+pub fn main(registry: Registry) -> ExitCode {
+    let command = Command::parse();
+    let verdict = command.execute(&registry).unwrap_or_else(|error| match error.downcast_ref::<Problems>() {
+        Some(problems) => command.refuse(problems),
+        None => Verdict::CouldNotTell.because(&error),
+    });
+    verdict.into()
+}
+
+impl Command {
+    fn execute(&self, registry: &Registry) -> Result<Verdict> {
+        match self {
+            Self::Demo { json } => return demo::demo(registry, *json),
+            Self::Run { file } => return run::run(&load(file, registry)?),
+            Self::Validate { file, json } => validate(file, &load(file, registry)?, *json)?,
+            Self::Graph { file, json: true, .. } => print_json(&graph::json(&load(file, registry)?))?,
+            Self::Graph { file, format, .. } => print(format.draw(&load(file, registry)?))?,
+            Self::Schema => print_json(&registry.schema())?,
+        }
+        Ok(Verdict::Good)
+    }
+
+    fn refuse(&self, problems: &Problems) -> Verdict {
+        if let Self::Validate { json: true, .. } | Self::Graph { json: true, .. } = self {
+            let report = json!({ "file": problems.file, "valid": false, "problems": problems.problems });
+            print_json(&report).unwrap_or_else(print_error);
+        } else {
+            print_error(problems);
+        }
+        Verdict::BadInput
+    }
+}
+
+fn load(file: &Path, registry: &Registry) -> Result<Pipeline, Problems> {
+    let pipeline = Pipeline::load(file, registry)?;
+    pipeline.notices().iter().for_each(|notice| print_error(notice.in_file(&file.to_string_lossy())));
+    Ok(pipeline)
+}
+
+fn validate(file: &Path, pipeline: &Pipeline, json: bool) -> Result<()> {
+    let (file, name, operators) = (file.to_string_lossy(), pipeline.name(), pipeline.nodes().count());
+    if json {
+        return print_json(&json!({
+            "file": file, "valid": true, "problems": [], "notices": pipeline.notices(),
+            "name": name, "operators": operators,
+        }));
+    }
+    let plural = if operators == 1 { "" } else { "s" };
+    print(format_args!("{file}: pipeline `{name}` is valid, with {operators} operator{plural}"))
+}
