@@ -116,21 +116,23 @@ fn read_node(entry: Entry, is_expanded: bool, registry: &Registry, report: &mut 
     if name.is_empty() || name.contains(char::is_control) {
         report.add(at, format!("`{name}` cannot name an operator"), "use one or more printable characters");
     }
-    let mut entries = repair::into_entries(entry, report)?;
-    let kinds: Vec<&str> = registry.operators.keys().copied().collect();
-    let has_operator = entries.iter().any(|entry| kinds.contains(&entry.key.as_str()));
-    let names_one = entries.iter().any(|entry| entry.key != "inputs");
-    let noun = if has_operator { "key" } else { "operator" };
-    repair::keep_known(&mut entries, &[&["inputs"], &kinds[..]].concat(), noun, report);
+    let is_inputs = |entry: &mut Entry| entry.key == "inputs";
+    let mut operators = repair::into_entries(entry, report)?;
+    let mut inputs = operators.extract_if(.., is_inputs).next();
+    let mut known: Vec<&str> = registry.operators.keys().copied().collect();
+    if operators.is_empty() {
+        report.add(at, format!("`{name}` names no operator"), format!("add one of `{}`", known.join("`, `")));
+    }
+    let noun = if operators.iter().any(|entry| known.contains(&entry.key.as_str())) { "key" } else { "operator" };
+    known.extend(inputs.is_none().then_some("inputs"));
+    repair::keep_known(&mut operators, &known, noun, report);
+    // A slip in that key has now been corrected.
+    inputs = inputs.or(operators.extract_if(.., is_inputs).next());
 
-    let (inputs, operators): (Vec<_>, Vec<_>) = entries.into_iter().partition(|entry| entry.key == "inputs");
-    let inputs = inputs.into_iter().next().map_or(Value { at, shape: Shape::Null }, |mut inputs| {
+    let inputs = inputs.map_or(Value { at, shape: Shape::Null }, |mut inputs| {
         repair::decode::<Vec<String>>(&mut inputs, report);
         inputs.value
     });
-    if !names_one {
-        report.add(at, format!("`{name}` names no operator"), format!("add one of `{}`", kinds.join("`, `")));
-    }
     let mut operators = operators.into_iter();
     let mut settings = operators.next()?;
     for extra in operators {

@@ -1,11 +1,11 @@
 //! Regular expressions that select topics or groups, as a setting.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
-use regex::{Regex, RegexSet};
+use regex::RegexSet;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{self, Deserialize, Deserializer, IntoDeserializer, SeqAccess, Visitor};
 
@@ -14,19 +14,23 @@ use super::invalid;
 /// One regular expression or a list of them, each matched on the whole name. The default matches nothing.
 #[derive(Clone, Debug, Default)]
 pub struct Patterns {
-    set: RegexSet,
+    /// By length. Thousands of them would be too many for one compiled expression.
+    names: Arc<HashMap<usize, Vec<Name>>>,
+    expressions: RegexSet,
     literals: Arc<HashSet<String>>,
 }
 
 impl Patterns {
     /// Whether there are none.
     pub fn is_empty(&self) -> bool {
-        self.set.is_empty()
+        self.literals.is_empty()
     }
 
     /// Whether one of them matches the whole of `name`.
     pub fn matches(&self, name: &str) -> bool {
-        self.set.is_match(name)
+        let fits = |listed: &Name| listed.iter().zip(name.chars()).all(|(wanted, c)| wanted.is_none_or(|it| it == c));
+        self.names.get(&name.chars().count()).is_some_and(|names| names.iter().any(fits))
+            || self.expressions.is_match(name)
     }
 
     /// Whether one of them is exactly `name`, with its dots escaped or not.
@@ -35,11 +39,34 @@ impl Patterns {
     }
 
     fn new<E: de::Error>(patterns: &[Pattern]) -> Result<Self, E> {
-        let set = RegexSet::new(patterns.iter().map(|Pattern(text)| format!(r"\A(?:{text})\z")))
-            .map_err(|error| invalid(format_args!("bad patterns: {}", reason(&error)), "use fewer or simpler ones"))?;
+        let (mut names, mut expressions) = (HashMap::<_, Vec<_>>::new(), Vec::new());
+        for Pattern(text) in patterns {
+            match as_name(text) {
+                Some(name) => names.entry(name.len()).or_default().push(name),
+                None => expressions.push(format!(r"\A(?:{text})\z")),
+            }
+        }
+        let expressions = RegexSet::new(expressions)
+            .map_err(|error| invalid(format_args!("bad patterns: {error}"), "use fewer or simpler ones"))?;
         let literals = patterns.iter().map(|Pattern(text)| text.replace(r"\.", ".").replace(r"\-", "-"));
-        Ok(Self { set, literals: Arc::new(literals.collect()) })
+        Ok(Self { names: Arc::new(names), expressions, literals: Arc::new(literals.collect()) })
     }
+}
+
+/// A pattern whose only sign is the dot, which is `None` here unless it was escaped.
+type Name = Vec<Option<char>>;
+
+fn as_name(text: &str) -> Option<Name> {
+    let (mut rest, mut name) = (text.chars(), Name::new());
+    while let Some(c) = rest.next() {
+        name.push(match c {
+            '.' => None,
+            '\\' => Some(rest.next().filter(|escaped| ".-".contains(*escaped))?),
+            _ if c.is_alphanumeric() || "_-".contains(c) => Some(c),
+            _ => return None,
+        });
+    }
+    Some(name)
 }
 
 /// One expression, checked alone so that an error points at it.
@@ -59,17 +86,15 @@ impl<'de> Deserialize<'de> for Pattern {
         } else if only(r"._-*\, ") && text.replace(r"\,", "").contains(',') {
             let items: Vec<&str> = text.split(',').map(str::trim).collect();
             refuse("a comma does not separate patterns", &format!("write a list: `['{}']`", items.join("', '")))
-        } else if let Some(error) = (!only("._-")).then(|| Regex::new(&text).err()).flatten() {
-            refuse(&reason(&error), r"write a regular expression, with `\` before any sign that is meant literally")
+        } else if let Err(error) = regex_syntax::parse(&text) {
+            // A drawing of the pattern comes before the reason.
+            let error = error.to_string();
+            let reason = error.rsplit("error: ").next().unwrap_or_default();
+            refuse(reason, r"write a regular expression, with `\` before any sign that is meant literally")
         } else {
             Ok(Self(text))
         }
     }
-}
-
-/// The last line of the error, without the drawing above it.
-fn reason(error: &regex::Error) -> String {
-    error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: ").into()
 }
 
 impl<'de> Deserialize<'de> for Patterns {
@@ -133,6 +158,13 @@ mod tests {
         assert!(patterns.names_literally("_a.b") && patterns.names_literally("_c.d"));
         assert!(patterns.matches("_e1") && !patterns.names_literally("_e1"));
         assert!(patterns.matches("_cxd") && !patterns.names_literally("_cxd"));
+    }
+
+    #[test]
+    fn thousands_of_names_can_be_listed() {
+        let patterns = patterns((0..20_000).map(|number| format!(r"team.orders\.v{number}")).collect());
+        assert!(patterns.matches("team.orders.v19999") && patterns.matches("team-orders.v0"));
+        assert!(!patterns.matches("team.orders.v20000") && !patterns.matches("team.orders-v0"));
     }
 
     #[test]

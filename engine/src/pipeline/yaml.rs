@@ -134,6 +134,10 @@ impl<'a> Reader<'a> {
         let here = line.chars().nth(at.column - 1);
         let help = if line.starts_with('\t') {
             "indent with spaces, not tabs"
+        } else if line.starts_with("```") {
+            "remove the Markdown fence"
+        } else if self.text.lines().take(at.line).any(|line| line.contains('\u{a0}')) {
+            "replace the no-break spaces, on this line or before it, with ordinary ones"
         } else if here == Some('*') {
             r#"put a pattern in quotes; ".*" matches every name"#
         } else if line.contains("${") && !line.contains("\"${") {
