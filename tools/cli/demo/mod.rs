@@ -65,11 +65,15 @@ struct Story {
 }
 
 fn play([dc1, dc2]: &[Site; 2], deadline: Instant) -> Result<Story> {
+    // Each direction shows its checkpoints in a consumer group on the cluster that it reads.
+    let await_checkpoints = |offset| {
+        [(dc1, dc2), (dc2, dc1)].into_iter().try_for_each(|(from, to)| {
+            let progress = format!("twinlog.active-active.{}_to_{}_read.progress", from.name, to.name);
+            from.await_offsets(&progress, offset, deadline)
+        })
+    };
     // A topic with records on both sides would be held until `start` is set, so both directions must begin first.
-    for (from, to) in [(dc1, dc2), (dc2, dc1)] {
-        let progress = format!("twinlog.active-active.{}_to_{}_read.progress", from.name, to.name);
-        from.await_offsets(&progress, 0, deadline)?;
-    }
+    await_checkpoints(0)?;
 
     print_error(format_args!("Applications write to `{TOPIC}` on both sides at once."));
     let mut written = Vec::new();
@@ -81,6 +85,7 @@ fn play([dc1, dc2]: &[Site; 2], deadline: Instant) -> Result<Story> {
             site.await_records(written.len(), deadline)?;
         }
     }
+    await_checkpoints(2 * ROUNDS * ROUND)?;
 
     // It stops within a round, where the two logs can hold the same records in different orders.
     let read_before = dc1.read_part(GROUP, ROUNDS * ROUND + ROUND / 5)?;

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext};
 use rdkafka::error::KafkaError;
 use rdkafka::mocking::MockCluster;
-use rdkafka::producer::{BaseProducer, BaseRecord, DefaultProducerContext, Producer};
+use rdkafka::producer::{BaseRecord, DefaultProducerContext, Producer, ThreadedProducer};
 use rdkafka::{ClientConfig, ClientContext, Message, Offset, TopicPartitionList};
 use tokio::runtime::Runtime;
 use twinlog_engine::operator::SLOTS;
@@ -25,7 +25,7 @@ const TIMEOUT: Duration = Duration::from_secs(5);
 pub struct Site {
     pub name: &'static str,
     address: String,
-    producer: Arc<BaseProducer>,
+    producer: Arc<ThreadedProducer<DefaultProducerContext>>,
 }
 
 impl Site {
@@ -47,7 +47,7 @@ impl Site {
         self.address.clone()
     }
 
-    /// Writes the records with these numbers to each partition, and gives their values, which are all different.
+    /// Queues the records with these numbers for each partition, and gives their values, which are all different.
     pub fn write(&self, numbers: Range<usize>) -> Result<Vec<String>> {
         let mut values = Vec::new();
         for partition in 0..PARTITIONS {
@@ -58,7 +58,6 @@ impl Site {
                 values.push(value);
             }
         }
-        self.producer.flush(TIMEOUT)?;
         Ok(values)
     }
 
