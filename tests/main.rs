@@ -2,6 +2,7 @@
 //!
 //! Each file holds one behaviour and is named as a claim, which the names of its tests complete.
 
+mod command_line;
 mod copying;
 mod faults;
 mod groups;
