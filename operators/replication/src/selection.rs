@@ -7,9 +7,9 @@ use twinlog_engine::pipeline::Patterns;
 
 use crate::state::STATE_TOPIC;
 
-/// Those of brokers, Schema Registry, Kafka Connect and MirrorMaker, which make sense on their own cluster only.
+/// Those of brokers, Schema Registry, Kafka Connect, MirrorMaker and twinlog, which make sense on their own cluster only.
 static INTERNAL_TOPICS: LazyLock<Regex> = LazyLock::new(|| {
-    whole(r"_.*|connect-(cluster-)?(configs|offsets|status)|mm2-.*\.internal|.*\.checkpoints\.internal|heartbeats")
+    whole(r"_.*|connect-(cluster-)?(configs|offsets|status)|mm2-.*\.internal|.*\.checkpoints\.internal|heartbeats|twinlog\..*")
 });
 static INTERNAL_GROUPS: LazyLock<Regex> = LazyLock::new(|| whole(r"_.*|connect-.*|.*-mm2|twinlog\..*"));
 
