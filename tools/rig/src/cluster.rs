@@ -5,12 +5,13 @@ use std::hash::{BuildHasher, RandomState};
 use anyhow::{Context, Result, ensure};
 
 use crate::node::{Node, Seat};
-use crate::ports::ensure_free;
-use crate::{Endpoint, Options, Scratch, free_port, in_parallel};
+use crate::ports::{addresses, ensure_free};
+use crate::{Endpoint, Options, Proxy, Scratch, free_port, in_parallel};
 
 /// A cluster on loopback. Its brokers have the ids 1, 2 and so on. Dropping it kills them and deletes their data.
 pub struct Cluster {
     endpoint: Endpoint,
+    proxy: Option<Proxy>,
     brokers: Vec<Node>,
     _controller: Option<Node>,
     // Last, so that it is deleted after the JVMs have ended.
@@ -27,7 +28,11 @@ impl Cluster {
         while ports.len() < options.brokers {
             ports.push(free_port()?);
         }
-        let (seats, voters) = seats(&ports, free_port()?);
+        let (mut seats, voters) = seats(&ports, free_port()?);
+        let proxy = options.proxied.then(|| Proxy::start(options.brokers)).transpose()?;
+        for (seat, &route) in seats.iter_mut().zip(proxy.iter().flat_map(Proxy::routes)) {
+            seat.proxy = Some(route);
+        }
 
         // Kafka wants 16 bytes in base64, where 21 hex digits and an `A` are as good as any.
         let cluster_id = format!("{:021x}A", RandomState::new().hash_one(&ports));
@@ -39,9 +44,8 @@ impl Cluster {
         })?;
         let controller = brokers.split_off(options.brokers).pop();
 
-        let addresses: Vec<_> = ports.iter().map(|port| format!("127.0.0.1:{port}")).collect();
-        let endpoint = Endpoint { bootstrap: addresses.join(","), version: options.version };
-        Ok(Self { endpoint, brokers, _controller: controller, _dir: dir })
+        let endpoint = Endpoint { bootstrap: addresses(ports), version: options.version };
+        Ok(Self { endpoint, proxy, brokers, _controller: controller, _dir: dir })
     }
 
     /// Starts several clusters at once.
@@ -58,6 +62,11 @@ impl Cluster {
     /// The cluster as its clients and tools see it.
     pub fn endpoint(&self) -> &Endpoint {
         &self.endpoint
+    }
+
+    /// The proxy of a cluster that was started with [`Options::proxied`].
+    pub fn proxy(&self) -> &Proxy {
+        self.proxy.as_ref().expect("the cluster was started without `proxied`")
     }
 
     /// Shuts a broker down cleanly, so that it hands over its partitions first. Its data is kept.
@@ -82,13 +91,24 @@ impl Cluster {
     }
 }
 
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        self.proxy.iter().for_each(Proxy::close);
+    }
+}
+
 /// The brokers, then the controller if it is separate; and the value of `controller.quorum.voters`.
 fn seats(broker_ports: &[u16], controller_port: u16) -> (Vec<Seat>, String) {
-    let broker = |(id, &port)| Seat { id, broker_port: Some(port), controller_port: None };
+    let broker = |(id, &port)| Seat { id, broker_port: Some(port), controller_port: None, proxy: None };
     let mut seats: Vec<_> = (1..).zip(broker_ports).map(broker).collect();
     match &mut seats[..] {
         [only] => only.controller_port = Some(controller_port),
-        _ => seats.push(Seat { id: seats.len() + 1, broker_port: None, controller_port: Some(controller_port) }),
+        _ => seats.push(Seat {
+            id: seats.len() + 1,
+            broker_port: None,
+            controller_port: Some(controller_port),
+            proxy: None,
+        }),
     }
     let voters = format!("{}@127.0.0.1:{controller_port}", seats.len());
     (seats, voters)

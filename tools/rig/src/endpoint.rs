@@ -38,6 +38,13 @@ impl Endpoint {
         Jars::kafka(&self.version)?.run(class, &[&["--bootstrap-server", &self.bootstrap], args].concat())
     }
 
+    /// Gives a partition that has no leader to a live replica, however much that one lacks. To leave a replica
+    /// behind: stop its broker, write, stop the leader, and restart the first.
+    pub fn elect_unclean_leader(&self, topic: &str, partition: i32) -> Result<()> {
+        let args = ["--election-type", "unclean", "--topic", topic, "--partition", &partition.to_string()];
+        self.tool("org.apache.kafka.tools.LeaderElectionCommand", &args).map(drop)
+    }
+
     /// Runs `kafka-acls.sh`.
     pub fn acls(&self, args: &[&str]) -> Result<String> {
         let package = if self.version.starts_with("3.") { "kafka.admin" } else { "org.apache.kafka.tools" };

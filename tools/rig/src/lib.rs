@@ -11,6 +11,7 @@ mod node;
 mod options;
 mod parallel;
 mod ports;
+mod proxy;
 mod tether;
 
 pub use cluster::Cluster;
@@ -20,4 +21,5 @@ pub use jars::{DEFAULT_VERSION, Jars, VERSION_VARIABLE, cache_dir};
 pub use options::{Options, Profile};
 pub use parallel::in_parallel;
 pub use ports::free_port;
+pub use proxy::{Fate, Link, Proxy, Request};
 pub use tether::{Process, Scratch, run_tethered};

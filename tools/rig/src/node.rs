@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
+use crate::proxy::Route;
 use crate::tether::POLL_INTERVAL;
 use crate::{Jars, Options, Process};
 
@@ -18,6 +19,7 @@ pub(crate) struct Seat {
     pub id: usize,
     pub broker_port: Option<u16>,
     pub controller_port: Option<u16>,
+    pub proxy: Option<Route>,
 }
 
 pub(crate) struct Node {
@@ -72,11 +74,14 @@ fn wait_until_started(process: &mut Process) -> Result<()> {
 
 impl Seat {
     fn properties(self, voters: &str, dir: &Path) -> String {
-        let roles = [("broker", "PLAINTEXT", self.broker_port), ("controller", "CONTROLLER", self.controller_port)];
-        let (roles, listeners): (Vec<_>, Vec<_>) = roles
-            .into_iter()
-            .filter_map(|(role, listener, port)| Some((role, format!("{listener}://127.0.0.1:{}", port?))))
-            .unzip();
+        let roles = [self.broker_port.and(Some("broker")), self.controller_port.and(Some("controller"))];
+        let proxied = self.proxy.map(|route| route.back);
+        let ports = [("PLAINTEXT", self.broker_port), ("PROXIED", proxied), ("CONTROLLER", self.controller_port)];
+        let listeners = ports.into_iter().filter_map(|(name, port)| Some(format!("{name}://127.0.0.1:{}", port?)));
+        // Kafka 3.6 refuses to advertise a controller's listener.
+        let advertised = self.broker_port.zip(self.proxy).map(|(direct, Route { front, .. })| {
+            format!("advertised.listeners=PLAINTEXT://127.0.0.1:{direct},PROXIED://127.0.0.1:{front}\n")
+        });
         format!(
             "node.id={}\n\
              process.roles={}\n\
@@ -85,11 +90,13 @@ impl Seat {
              controller.quorum.voters={voters}\n\
              controller.listener.names=CONTROLLER\n\
              inter.broker.listener.name=PLAINTEXT\n\
-             listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT\n",
+             listener.security.protocol.map=PLAINTEXT:PLAINTEXT,PROXIED:PLAINTEXT,CONTROLLER:PLAINTEXT\n\
+             {}",
             self.id,
-            roles.join(","),
-            listeners.join(","),
+            roles.into_iter().flatten().collect::<Vec<_>>().join(","),
+            listeners.collect::<Vec<_>>().join(","),
             dir.join("data").display(),
+            advertised.unwrap_or_default(),
         )
     }
 }

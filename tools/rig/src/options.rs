@@ -13,6 +13,8 @@ pub struct Options {
     pub brokers: usize,
     /// The ports of the first brokers. The others get free ones.
     pub ports: Vec<u16>,
+    /// Whether the brokers can also be reached through a [`Proxy`](crate::Proxy).
+    pub proxied: bool,
     /// The settings to start from.
     pub profile: Profile,
     /// Broker settings that override the profile's.
@@ -54,6 +56,7 @@ impl Default for Options {
             version: version_under_test(),
             brokers: 1,
             ports: Vec::new(),
+            proxied: false,
             profile: Profile::Test,
             settings: BTreeMap::new(),
         }

@@ -19,6 +19,11 @@ pub fn free_port() -> Result<u16> {
     candidates.find(|&port| ensure_free(port).is_ok()).with_context(|| format!("no port in {PORTS:?} is free"))
 }
 
+/// The value for `bootstrap.servers`.
+pub(crate) fn addresses(ports: impl IntoIterator<Item = u16>) -> String {
+    ports.into_iter().map(|port| format!("127.0.0.1:{port}")).collect::<Vec<_>>().join(",")
+}
+
 pub(crate) fn ensure_free(port: u16) -> Result<()> {
     TcpListener::bind((Ipv4Addr::LOCALHOST, port)).with_context(|| format!("cannot listen on 127.0.0.1:{port}"))?;
     Ok(())

@@ -47,10 +47,20 @@ impl Process {
         }
     }
 
+    /// Suspends the program with SIGSTOP. Its connections stay open.
+    pub fn freeze(&self) -> Result<()> {
+        self.signal("STOP")
+    }
+
+    /// Lets a frozen program go on.
+    pub fn thaw(&self) -> Result<()> {
+        self.signal("CONT")
+    }
+
     /// Sends SIGTERM and waits for the program to exit.
     pub fn stop(mut self) -> Result<ExitStatus> {
         self.ensure_running()?;
-        Command::new("sh").args(["-c", &format!("kill -TERM {}", self.id())]).status()?;
+        self.signal("TERM")?;
         let deadline = Instant::now() + STOP_TIMEOUT;
         loop {
             if let Some(status) = self.child.try_wait()? {
@@ -59,6 +69,12 @@ impl Process {
             ensure!(Instant::now() < deadline, "it still ran {STOP_TIMEOUT:?} after SIGTERM:\n{}", self.log()?);
             std::thread::sleep(POLL_INTERVAL);
         }
+    }
+
+    fn signal(&self, name: &str) -> Result<()> {
+        let status = Command::new("sh").args(["-c", &format!("kill -{name} {}", self.id())]).status()?;
+        ensure!(status.success(), "cannot send SIG{name} to process {}", self.id());
+        Ok(())
     }
 }
 
@@ -104,8 +120,9 @@ impl Drop for Scratch {
 }
 
 /// `exec` gives the program the shell's process id. The watcher's `kill 0` reaches only their process group.
+/// It ignores the SIGHUP that the group gets if we die while the program is frozen.
 fn tethered(command: &Command) -> Command {
-    let mut shell = watcher(r#"exec 3<&0 </dev/null; (read -r _ <&3; kill -KILL 0) & exec "$@" 3<&-"#);
+    let mut shell = watcher(r#"exec 3<&0 </dev/null; (trap '' HUP; read -r _ <&3; kill -KILL 0) & exec "$@" 3<&-"#);
     shell.arg(command.get_program()).args(command.get_args());
     shell.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
     shell
