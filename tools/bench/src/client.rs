@@ -33,10 +33,10 @@ impl Client {
         for topic in &doomed {
             accepted(block_on(self.admin.delete_topics(&[topic], &options))?)?;
         }
-        wait_for("topics to be deleted", || Ok(self.topics()?.is_empty()))?;
+        wait_for("topics to be deleted", || Ok(self.topics()?.is_empty().then_some(())))?;
         let topic = NewTopic::new(TOPIC, self.partitions, TopicReplication::Fixed(1));
         accepted(block_on(self.admin.create_topics([&topic], &options))?)?;
-        wait_for("the new topic", || Ok(self.count().is_ok_and(|records| records == 0)))
+        wait_for("the new topic", || Ok(matches!(self.count(), Ok(0)).then_some(())))
     }
 
     /// How many records the topic holds. It takes one ListOffsets request, so it is cheap enough to sample.
@@ -61,8 +61,23 @@ pub fn config(bootstrap: &str) -> ClientConfig {
     ClientConfig::from_iter([("bootstrap.servers".to_owned(), bootstrap.to_owned())])
 }
 
+/// An ordinary consumer that reads some of the topic's partitions from their start.
+pub fn reader(config: &mut ClientConfig, partitions: impl Iterator<Item = i32>) -> Result<BaseConsumer> {
+    let consumer: BaseConsumer = config
+        // librdkafka assigns nothing without a group, which is never joined or committed to.
+        .set("group.id", "reader")
+        .set("enable.auto.commit", "false")
+        .set("enable.auto.offset.store", "false")
+        .set("check.crcs", "true")
+        .set("fetch.queue.backoff.ms", "1")
+        .set("max.partition.fetch.bytes", "131072")
+        .create()?;
+    consumer.assign(&positions(partitions, Offset::Beginning)?)?;
+    Ok(consumer)
+}
+
 /// Some of the topic's partitions, all at one offset.
-pub fn positions(partitions: impl Iterator<Item = i32>, offset: Offset) -> Result<TopicPartitionList> {
+fn positions(partitions: impl Iterator<Item = i32>, offset: Offset) -> Result<TopicPartitionList> {
     let positions = partitions.map(|partition| ((TOPIC.to_owned(), partition), offset)).collect();
     Ok(TopicPartitionList::from_topic_map(&positions)?)
 }
@@ -71,11 +86,14 @@ fn accepted(results: Vec<rdkafka::admin::TopicResult>) -> Result<()> {
     results.into_iter().try_for_each(|result| result.map(drop).map_err(|(topic, error)| anyhow!("{topic}: {error}")))
 }
 
-fn wait_for(what: &str, done: impl Fn() -> Result<bool>) -> Result<()> {
+/// Calls `look` until it finds something.
+pub fn wait_for<T>(what: &str, mut look: impl FnMut() -> Result<Option<T>>) -> Result<T> {
     let deadline = Instant::now() + TIMEOUT;
-    while !done()? {
+    loop {
+        if let Some(found) = look()? {
+            return Ok(found);
+        }
         ensure!(Instant::now() < deadline, "waited {TIMEOUT:?} for {what}");
         std::thread::sleep(Duration::from_millis(50));
     }
-    Ok(())
 }

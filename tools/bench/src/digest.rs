@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use anyhow::{Context, Result, ensure};
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::Message;
 use rdkafka::error::KafkaError;
 use rdkafka::message::Headers;
-use rdkafka::{Message, Offset};
 use twinlog_rig::in_parallel;
 
-use crate::client::{TIMEOUT, config, positions};
+use crate::client::{TIMEOUT, config, reader};
 
 const READERS: i32 = 2;
 
@@ -21,7 +20,7 @@ pub struct Digest(BTreeMap<i32, (u64, DefaultHasher)>);
 impl Digest {
     /// Reads the whole topic.
     pub fn read(bootstrap: &str, partitions: i32) -> Result<Self> {
-        let share = |reader| Self::read_share(bootstrap, (reader..partitions).step_by(READERS as usize));
+        let share = |first| Self::read_share(bootstrap, (first..partitions).step_by(READERS as usize));
         Ok(Self(in_parallel(0..READERS, share)?.into_iter().flat_map(|digest| digest.0).collect()))
     }
 
@@ -34,21 +33,10 @@ impl Digest {
         Ok(())
     }
 
-    fn read_share(bootstrap: &str, partitions: impl Iterator<Item = i32>) -> Result<Self> {
-        let consumer: BaseConsumer = config(bootstrap)
-            // librdkafka assigns nothing without a group, which is never joined or committed to.
-            .set("group.id", "digest")
-            .set("enable.auto.commit", "false")
-            .set("enable.auto.offset.store", "false")
-            .set("enable.partition.eof", "true")
-            .set("check.crcs", "true")
-            .set("fetch.queue.backoff.ms", "1")
-            .set("max.partition.fetch.bytes", "131072")
-            .create()?;
-        let assignment = positions(partitions, Offset::Beginning)?;
-        consumer.assign(&assignment)?;
+    fn read_share(bootstrap: &str, partitions: impl ExactSizeIterator<Item = i32>) -> Result<Self> {
+        let mut unfinished = partitions.len();
+        let consumer = reader(config(bootstrap).set("enable.partition.eof", "true"), partitions)?;
         let mut digest = Self::default();
-        let mut unfinished = assignment.count();
         while unfinished > 0 {
             match consumer.poll(TIMEOUT).context("the consumer stopped getting records")? {
                 Err(KafkaError::PartitionEOF(_)) => unfinished -= 1,

@@ -1,11 +1,14 @@
-//! Times twinlog beside a tuned MirrorMaker 2 on the same backlog, and checks every copy.
+//! Times twinlog beside a tuned MirrorMaker 2 on the same backlog, and checks every copy. The `rebalance`
+//! workload times twinlog's pauses instead, as its workers come and go.
 //!
 //! Rates depend on the machine and on what else it is doing, so only the ratios within one run mean much.
 
 mod backlog;
 mod client;
+mod clusters;
 mod digest;
 mod measure;
+mod rebalance;
 mod replicator;
 mod report;
 mod trial;
@@ -32,7 +35,7 @@ struct Args {
     /// Run only the workloads whose names contain this
     #[arg(default_value = "", hide_default_value = true)]
     filter: String,
-    /// How many times each replicator is timed, after one warm-up
+    /// How many times each figure is taken; 1 is for a quick look. A backlog is first copied once as a warm-up
     #[arg(long, default_value = "3")]
     rounds: NonZeroUsize,
     /// Multiply the backlog's size. Below 1 is for a quick look only: the JVM has no time to warm up
@@ -50,11 +53,22 @@ fn main() -> Result<()> {
     let args = &Args::parse();
     ensure!(args.scale.is_finite() && args.scale > 0.0, "--scale must be above 0");
     let workloads: Vec<_> = WORKLOADS.iter().filter(|workload| workload.name.contains(&args.filter)).collect();
+    let has_rebalance = rebalance::NAME.contains(&args.filter) && args.only != Some(Replicator::MirrorMaker);
     let names = WORKLOADS.iter().map(|workload| workload.name).collect::<Vec<_>>().join(", ");
-    ensure!(!workloads.is_empty(), "no workload matches `{}`; the workloads are {names}", args.filter);
+    ensure!(
+        has_rebalance || !workloads.is_empty(),
+        "no workload matches `{}`; the workloads are {names} and, for twinlog alone, {}",
+        args.filter,
+        rebalance::NAME
+    );
 
-    let outcomes = workloads.into_iter().map(|workload| compare(workload, args)).collect::<Result<Vec<_>>>()?;
-    print!("\n{}", report::markdown(&outcomes, args.rounds.get(), &args.data_dir)?);
+    if !workloads.is_empty() {
+        let outcomes = workloads.into_iter().map(|workload| compare(workload, args)).collect::<Result<Vec<_>>>()?;
+        print!("\n{}", report::markdown(&outcomes, args.rounds.get(), &args.data_dir)?);
+    }
+    if has_rebalance {
+        print!("\n{}", rebalance::run(args.rounds.get(), &args.data_dir)?);
+    }
     Ok(())
 }
 

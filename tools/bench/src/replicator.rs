@@ -28,19 +28,24 @@ impl Replicator {
     /// Writes the replicator's configuration into `dir`, and returns the command that runs it.
     pub fn command(self, job: &Job, dir: &Path) -> Result<Command> {
         match self {
-            Self::Twinlog => twinlog(job, dir),
+            Self::Twinlog => twinlog(&pipeline(job.name, job.source, job.target), dir),
             Self::MirrorMaker => mirror_maker(job, dir),
         }
     }
 }
 
-fn twinlog(Job { name, source, target, .. }: &Job, dir: &Path) -> Result<Command> {
-    let file = dir.join("pipeline.yaml");
-    let pipeline = format!(
+/// A pipeline that copies the topic one way, with default settings.
+pub fn pipeline(name: &str, source: &str, target: &str) -> String {
+    format!(
         "name: {name}\n\
          clusters: {{ a: {{ bootstrap: '{source}' }}, b: {{ bootstrap: '{target}' }} }}\n\
          replicate: {{ from: a, to: b, topics: [{TOPIC}], groups: ['.*'] }}\n"
-    );
+    )
+}
+
+/// Writes `pipeline` into `dir`, and returns the command that runs it.
+pub fn twinlog(pipeline: &str, dir: &Path) -> Result<Command> {
+    let file = dir.join("pipeline.yaml");
     fs::write(&file, pipeline)?;
     let mut twinlog = Command::new(env::current_exe()?.with_file_name("twinlog"));
     twinlog.arg("run").arg(file);

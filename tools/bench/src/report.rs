@@ -60,14 +60,14 @@ fn spreads(replicator: Replicator, runs: &[(Replicator, Run)]) -> Option<[Spread
 }
 
 #[derive(Clone, Copy)]
-struct Spread {
-    median: f64,
+pub struct Spread {
+    pub median: f64,
     lowest: f64,
-    highest: f64,
+    pub highest: f64,
 }
 
 impl Spread {
-    fn of(mut values: Vec<f64>) -> Option<Self> {
+    pub fn of(mut values: Vec<f64>) -> Option<Self> {
         values.sort_by(f64::total_cmp);
         let (lowest, highest) = (*values.first()?, *values.last()?);
         Some(Self { median: values[(values.len() - 1) / 2].midpoint(values[values.len() / 2]), lowest, highest })

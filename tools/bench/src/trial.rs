@@ -4,10 +4,11 @@ use std::env;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use twinlog_rig::{Cluster, Options, Process, Profile, Scratch};
+use twinlog_rig::{Process, Scratch};
 
 use crate::backlog::{self, Backlog};
 use crate::client::Client;
+use crate::clusters::Clusters;
 use crate::digest::Digest;
 use crate::measure::{self, Run};
 use crate::replicator::{Job, Replicator};
@@ -17,33 +18,23 @@ pub struct Trial {
     pub backlog: Backlog,
     workload: &'static Workload,
     source_digest: Digest,
-    source: Cluster,
-    target: Cluster,
-    // Last, so that it is deleted after the brokers have ended.
-    _logs: Scratch,
+    clusters: Clusters,
 }
 
 impl Trial {
     pub fn prepare(workload: &'static Workload, scale: f64, data_dir: &Path) -> Result<Self> {
-        let logs = Scratch::new_in(data_dir).context("--data-dir must be a directory")?;
-        let [source, target] = Cluster::start_all(["source", "target"].map(|name| {
-            Options { profile: Profile::Standard, ..Options::default() }
-                .set("log.dirs", logs.path().join(name).display())
-                .set("auto.create.topics.enable", false)
-                .set("group.initial.rebalance.delay.ms", 0)
-                // Frees a deleted copy's space before the next run, not in the middle of it.
-                .set("log.segment.delete.delay.ms", 0)
-        }))?;
-        Client::new(source.bootstrap(), workload.partitions)?.reset()?;
-        let backlog = backlog::write(source.bootstrap(), workload, scale)
+        let clusters = Clusters::start(data_dir)?;
+        let (source, _) = clusters.addresses();
+        Client::new(source, workload.partitions)?.reset()?;
+        let backlog = backlog::write(source, workload, scale)
             .with_context(|| format!("cannot write the backlog; is there room in {}?", data_dir.display()))?;
-        let source_digest = Digest::read(source.bootstrap(), workload.partitions)?;
-        Ok(Self { backlog, workload, source_digest, source, target, _logs: logs })
+        let source_digest = Digest::read(source, workload.partitions)?;
+        Ok(Self { backlog, workload, source_digest, clusters })
     }
 
     /// Times one copy into an emptied target, and checks it.
     pub fn run(&self, replicator: Replicator, round: usize) -> Result<Run> {
-        let (source, target) = (self.source.bootstrap(), self.target.bootstrap());
+        let (source, target) = self.clusters.addresses();
         // Both replicators keep their positions in topics on the target, so this also makes them start afresh.
         Client::new(target, self.workload.partitions)?.reset()?;
         let client = Client::new(target, self.workload.partitions)?;

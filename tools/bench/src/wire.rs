@@ -1,4 +1,4 @@
-//! A connection that sends ready-made batches to one broker, with many requests in flight.
+//! A connection that speaks to one broker directly, and sends it ready-made batches with many requests in flight.
 
 use std::io::{BufReader, Read, Write};
 use std::net::TcpStream;
@@ -7,8 +7,8 @@ use anyhow::{Context, Result};
 use bytes::{BufMut, Bytes};
 use kafka_protocol::error::ParseResponseErrorCode;
 use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
-use kafka_protocol::messages::{ApiKey, ProduceRequest, ProduceResponse, RequestHeader, ResponseHeader, TopicName};
-use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, StrBytes};
+use kafka_protocol::messages::{ProduceRequest, RequestHeader, ResponseHeader, TopicName};
+use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Request, StrBytes};
 
 use crate::workload::TOPIC;
 
@@ -25,6 +25,12 @@ impl Connection {
         Ok(Self { socket: BufReader::new(TcpStream::connect(address)?), in_flight: 0 })
     }
 
+    /// Sends a request and waits for its answer, on a connection with no batches in flight.
+    pub fn call<R: Request>(&mut self, request: &R, version: i16) -> Result<R::Response> {
+        self.send(request, version)?;
+        self.receive::<R>(version)
+    }
+
     /// Sends one batch for each of some partitions.
     pub fn produce(&mut self, batches: Vec<(i32, Bytes)>) -> Result<()> {
         let data = |(index, batch)| PartitionProduceData::default().with_index(index).with_records(Some(batch));
@@ -32,16 +38,7 @@ impl Connection {
             .with_name(TopicName(StrBytes::from_static_str(TOPIC)))
             .with_partition_data(batches.into_iter().map(data).collect());
         let request = ProduceRequest::default().with_acks(-1).with_timeout_ms(60_000).with_topic_data(vec![topic]);
-        let header = RequestHeader::default()
-            .with_request_api_key(ApiKey::Produce as i16)
-            .with_request_api_version(PRODUCE_VERSION);
-
-        let header_version = ProduceRequest::header_version(PRODUCE_VERSION);
-        let mut frame = Vec::new();
-        frame.put_u32((header.compute_size(header_version)? + request.compute_size(PRODUCE_VERSION)?).try_into()?);
-        header.encode(&mut frame, header_version)?;
-        request.encode(&mut frame, PRODUCE_VERSION)?;
-        self.socket.get_mut().write_all(&frame)?;
+        self.send(&request, PRODUCE_VERSION)?;
         self.in_flight += 1;
         self.settle(MAX_IN_FLIGHT)
     }
@@ -53,19 +50,32 @@ impl Connection {
 
     fn settle(&mut self, allowed_in_flight: usize) -> Result<()> {
         while self.in_flight > allowed_in_flight {
-            let mut length = [0; 4];
-            self.socket.read_exact(&mut length)?;
-            let mut frame = vec![0; u32::from_be_bytes(length) as usize];
-            self.socket.read_exact(&mut frame)?;
+            let topics = self.receive::<ProduceRequest>(PRODUCE_VERSION)?.responses;
             self.in_flight -= 1;
-
-            let mut frame = Bytes::from(frame);
-            ResponseHeader::decode(&mut frame, ProduceResponse::header_version(PRODUCE_VERSION))?;
-            let topics = ProduceResponse::decode(&mut frame, PRODUCE_VERSION)?.responses;
             for partition in topics.iter().flat_map(|topic| &topic.partition_responses) {
                 partition.error_code.ok().with_context(|| format!("partition {} refused a batch", partition.index))?;
             }
         }
         Ok(())
+    }
+
+    fn send<R: Request>(&mut self, request: &R, version: i16) -> Result<()> {
+        let header = RequestHeader::default().with_request_api_key(R::KEY).with_request_api_version(version);
+        let header_version = R::header_version(version);
+        let mut frame = Vec::new();
+        frame.put_u32((header.compute_size(header_version)? + request.compute_size(version)?).try_into()?);
+        header.encode(&mut frame, header_version)?;
+        request.encode(&mut frame, version)?;
+        Ok(self.socket.get_mut().write_all(&frame)?)
+    }
+
+    fn receive<R: Request>(&mut self, version: i16) -> Result<R::Response> {
+        let mut length = [0; 4];
+        self.socket.read_exact(&mut length)?;
+        let mut frame = vec![0; u32::from_be_bytes(length) as usize];
+        self.socket.read_exact(&mut frame)?;
+        let mut frame = Bytes::from(frame);
+        ResponseHeader::decode(&mut frame, R::Response::header_version(version))?;
+        R::Response::decode(&mut frame, version)
     }
 }
