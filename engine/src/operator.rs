@@ -17,7 +17,7 @@ use uuid::Uuid;
 
 use crate::batch::Batch;
 use crate::run::{Done, Feed, Lanes, Lease, Share, Tasks};
-use crate::{Offset, Result};
+use crate::{Error, Offset, Result};
 
 /// How many slots the workers of a pipeline share out.
 pub const SLOTS: usize = 64;
@@ -162,6 +162,16 @@ pub trait Store: Send + Sync + 'static {
 
     /// Takes a partition over, so that no earlier owner can commit to it.
     async fn claim(&self, partition: &Partition) -> Result<Claim>;
+
+    /// Records why a partition is held and at which offset, or that it is not.
+    async fn set_held(&self, _partition: &Partition, _held: Option<(&Error, Option<Offset>)>) -> Result<()> {
+        Ok(())
+    }
+
+    /// Returns once someone has asked for a held partition to be tried again.
+    async fn released(&self, _partition: &Partition) {
+        future::pending().await
+    }
 
     /// Reads a checkpoint, without taking the partition over. A failed read is an error, never `None`.
     async fn peek(&self, partition: &Partition) -> Result<Option<Saved>>;

@@ -8,6 +8,7 @@
 mod demo;
 mod graph;
 mod output;
+mod resume;
 mod run;
 
 use std::path::{Path, PathBuf};
@@ -17,7 +18,7 @@ use anyhow::Result;
 use clap::Parser;
 use serde_json::json;
 pub use twinlog_engine as engine;
-use twinlog_engine::pipeline::{Pipeline, Problems, Registry};
+use twinlog_engine::pipeline::{Pipeline, Problems, Registry, Unknown};
 pub use twinlog_kafka as kafka;
 pub use twinlog_replication as replication;
 
@@ -51,7 +52,12 @@ enum Command {
     Run {
         /// The pipeline file
         file: PathBuf,
+        /// Run only the links that read this cluster
+        #[arg(long, value_name = "CLUSTER")]
+        from: Option<String>,
     },
+    /// Release a held partition, or set aside the record that holds it
+    Resume(resume::Args),
     /// Report everything that is wrong with a pipeline file, without reaching any cluster
     Validate {
         /// The pipeline file
@@ -85,6 +91,7 @@ pub fn main(registry: Registry) -> ExitCode {
     let command = Command::parse();
     let verdict = command.execute(&registry).unwrap_or_else(|error| match error.downcast_ref::<Problems>() {
         Some(problems) => command.refuse(problems),
+        None if error.is::<Unknown>() => Verdict::BadInput.because(&error),
         None => Verdict::CouldNotTell.because(&error),
     });
     verdict.into()
@@ -94,7 +101,8 @@ impl Command {
     fn execute(&self, registry: &Registry) -> Result<Verdict> {
         match self {
             Self::Demo { json } => return demo::demo(registry, *json),
-            Self::Run { file } => return run::run(&load(file, registry)?),
+            Self::Run { file, from } => return run::run(load(file, registry)?, from.as_deref()),
+            Self::Resume(args) => return resume::resume(&load(&args.file, registry)?, args),
             Self::Validate { file, json } => validate(file, &load(file, registry)?, *json)?,
             Self::Graph { file, json: true, .. } => print_json(&graph::json(&load(file, registry)?))?,
             Self::Graph { file, format, .. } => print(format.draw(&load(file, registry)?))?,
@@ -118,6 +126,15 @@ fn load(file: &Path, registry: &Registry) -> Result<Pipeline, Problems> {
     let pipeline = Pipeline::load(file, registry)?;
     pipeline.notices().iter().for_each(|notice| print_error(notice.in_file(&file.to_string_lossy())));
     Ok(pipeline)
+}
+
+/// Runs a command's work on a runtime of its own.
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let result = runtime.block_on(work);
+    // Nothing that matters is left, and a blocked look-up of a lost cluster must not hold up the exit.
+    runtime.shutdown_background();
+    result
 }
 
 fn validate(file: &Path, pipeline: &Pipeline, json: bool) -> Result<()> {

@@ -3,32 +3,31 @@
 use std::process;
 
 use anyhow::Result;
-use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing::level_filters::LevelFilter;
 use tracing::{info, warn};
 use twinlog_engine::pipeline::{Pipeline, Shared};
 
+use crate::block_on;
 use crate::output::{Verdict, start_logging};
 
-pub fn run(pipeline: &Pipeline) -> Result<Verdict> {
+pub fn run(mut pipeline: Pipeline, from: Option<&str>) -> Result<Verdict> {
+    if let Some(cluster) = from {
+        pipeline.run_only_from(cluster)?;
+    }
     start_logging(LevelFilter::INFO);
-    let runtime = Runtime::new()?;
-    let verdict = runtime.block_on(async {
+    block_on(async {
         let stop = stop_on_signal()?;
         info!("starting pipeline {}", pipeline.name());
-        Ok(match twinlog_engine::run::run(pipeline, Shared::default(), stop).await {
+        Ok(match twinlog_engine::run::run(&pipeline, Shared::default(), stop).await {
             Ok(()) => {
                 info!("stopped");
                 Verdict::Good
             }
             Err(error) => Verdict::FoundProblem.because(&error),
         })
-    });
-    // Nothing that matters is left, and a blocked look-up of a lost cluster must not hold up the exit.
-    runtime.shutdown_background();
-    verdict
+    })
 }
 
 /// The first signal cancels the token, and the second ends the process.

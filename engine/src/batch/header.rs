@@ -150,6 +150,15 @@ pub fn stamp(batch: &mut [u8], producer_id: i64, epoch: i16, sequence: i32) {
     (&mut batch[CRC..]).put_u32(crc);
 }
 
+/// The bytes of the first batch in `log` and the offset after it, for setting aside a batch that cannot be read.
+/// A damaged header may claim too much, so the next batch's own offset counts first.
+pub fn salvage(log: &[u8]) -> Option<(&[u8], Offset)> {
+    let (batch, mut rest) = log.split_at_checked(declared_size(log.get(..RECORDS)?).ok()?)?;
+    let last_delta = (&batch[ATTRIBUTES + size_of::<u16>()..]).get_i32();
+    let claimed = (&batch[..]).get_i64().checked_add(i64::from(last_delta) + 1)?;
+    Some((batch, rest.try_get_i64().unwrap_or(claimed)))
+}
+
 /// The size of the first batch in `log`. Every format keeps its length and its magic byte in the same place.
 fn declared_size(log: &[u8]) -> Result<usize, Fault> {
     match (log[MAGIC], usize::try_from((&log[LENGTH..]).get_i32())) {

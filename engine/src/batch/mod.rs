@@ -18,7 +18,7 @@ use std::sync::Arc;
 pub use chunk::Chunk;
 pub use codec::Codec;
 pub use fault::MAX_DECODED;
-pub use header::{Header, stamp};
+pub use header::{Header, salvage, stamp};
 pub use record::Record;
 pub use write::encode;
 

@@ -21,6 +21,11 @@ pub trait Config: DeserializeOwned + JsonSchema + Send + Sync + 'static {
         Vec::new()
     }
 
+    /// For a source or a service, the system that it reads, by which a worker can be limited to it.
+    fn reads(&self) -> Option<&str> {
+        None
+    }
+
     /// Makes the node, once for each source that reaches it, and only if the whole file is sound.
     fn build(&self, place: &Place) -> Result<Self::Node>;
 }
@@ -49,6 +54,7 @@ impl<T: Clone + Send + Sync + 'static> Operator for Cloned<T> {
 pub(super) trait AnyConfig: Send + Sync {
     fn as_any(&self) -> &dyn Any;
     fn check(&self, place: &Place) -> Vec<Problem>;
+    fn reads(&self) -> Option<&str>;
     fn build(&self, place: &Place) -> Result<Built>;
 }
 
@@ -64,6 +70,10 @@ impl<C: Config> AnyConfig for Typed<C> {
 
     fn check(&self, place: &Place) -> Vec<Problem> {
         self.config.check(place)
+    }
+
+    fn reads(&self) -> Option<&str> {
+        self.config.reads()
     }
 
     fn build(&self, place: &Place) -> Result<Built> {

@@ -21,6 +21,7 @@ mod schema;
 mod shorthand;
 #[cfg(test)]
 mod tests;
+mod unknown;
 mod value;
 mod variables;
 mod workers;
@@ -41,6 +42,7 @@ pub use self::place::{Place, Shared};
 pub use self::problem::{Finding, Position, Problem, Problems, invalid, nearest, suggest};
 pub use self::registry::Registry;
 pub use self::shorthand::{Draft, Expansion, Setting, Shorthand};
+pub use self::unknown::Unknown;
 pub use self::workers::{Assignor, Workers};
 
 use self::built::Built;
@@ -53,6 +55,8 @@ pub struct Pipeline {
     header: Header,
     graph: DiGraph<Node, ()>,
     flows: Vec<Vec<NodeIndex>>,
+    /// If set, only what reads this system runs.
+    only: Option<String>,
 }
 
 impl Pipeline {
@@ -76,7 +80,7 @@ impl Pipeline {
         let pipeline = yaml::parse(text, &env, &mut report).and_then(|root| {
             let declared = declare::read(root, registry, &mut report)?;
             let plan = plan::draw(declared.nodes, declared.unusable, &mut report);
-            let pipeline = Self { header: declared.header, graph: plan.graph, flows: plan.flows };
+            let pipeline = Self { header: declared.header, graph: plan.graph, flows: plan.flows, only: None };
             check::settings(&pipeline, plan.is_whole, &mut report);
             Some(pipeline)
         });
@@ -103,17 +107,42 @@ impl Pipeline {
         self.graph.node_weights()
     }
 
+    /// Each node with a config of this type, once for each source that reaches it.
+    pub fn places<'a, C: Config>(&'a self, shared: &'a Shared) -> impl Iterator<Item = (&'a C, Place<'a>)> {
+        let nodes = self.flows.iter().flat_map(|flow| flow.iter().map(|&node| (node, flow[0])));
+        nodes.filter_map(|(node, source)| {
+            let config = self.graph[node].config.as_ref()?.as_any().downcast_ref()?;
+            Some((config, Place::new(self, node, Some(source), shared)))
+        })
+    }
+
+    /// Runs only the sources and services that read `system`. The other nodes can still be seen from a [`Place`].
+    pub fn run_only_from(&mut self, system: &str) -> Result<(), Unknown> {
+        let systems = self.graph.node_indices().filter_map(|node| self.reads(node));
+        Unknown::check("cluster to read", system, systems)?;
+        self.only = Some(system.to_owned());
+        Ok(())
+    }
+
+    fn reads(&self, node: NodeIndex) -> Option<&str> {
+        self.graph[node].config.as_ref()?.reads()
+    }
+
+    fn runs(&self, node: NodeIndex) -> bool {
+        self.only.is_none() || self.only.as_deref() == self.reads(node)
+    }
+
     pub(crate) fn graph(&self) -> &DiGraph<Node, ()> {
         &self.graph
     }
 
     /// Each source, followed by the nodes that it reaches, in topological order.
     pub(crate) fn flows(&self) -> Vec<Vec<NodeIndex>> {
-        self.flows.clone()
+        self.flows.iter().filter(|flow| self.runs(flow[0])).cloned().collect()
     }
 
     pub(crate) fn services(&self) -> Vec<NodeIndex> {
-        self.graph.node_indices().filter(|&node| self.graph[node].role == Role::Service).collect()
+        self.graph.node_indices().filter(|&node| self.graph[node].role == Role::Service && self.runs(node)).collect()
     }
 
     /// Builds a node for one of the sources that reach it. A service has none.

@@ -84,7 +84,12 @@ impl<'a> Lane<'a> {
 
     /// Runs until something fails or `stop` is cancelled. Either way it saves what was finished, if it can.
     /// The outer error is that of the checkpoint, and the inner one that of an operator.
-    pub(super) async fn run(mut self, mut feed: Feed, stop: &CancellationToken, hold: &mut Hold) -> Result<Result<()>> {
+    pub(super) async fn run(
+        mut self,
+        mut feed: Feed,
+        stop: &CancellationToken,
+        hold: &mut Hold<'_>,
+    ) -> Result<Result<()>> {
         let source = &self.flow.source;
         let draining = stop.child_token();
         let read = async {
@@ -118,7 +123,7 @@ impl<'a> Lane<'a> {
     }
 
     /// Takes answers and commits them, until the lane has drained or a sink has failed.
-    async fn settle(&mut self, draining: &CancellationToken, hold: &mut Hold) -> Result<Result<()>> {
+    async fn settle(&mut self, draining: &CancellationToken, hold: &mut Hold<'_>) -> Result<Result<()>> {
         let deadline = async {
             draining.cancelled().await;
             sleep(DRAIN_TIME).await;
@@ -145,7 +150,7 @@ impl<'a> Lane<'a> {
                 Some(Event::Finished(answer)) => {
                     self.ledger.finish(*answer);
                     let finished = self.ledger.finished();
-                    hold.reached(finished, finished > self.start || finished >= source_end);
+                    hold.reached(finished, finished > self.start || finished >= source_end).await?;
                 }
                 Some(Event::Stopped(error)) => {
                     outcome = Err(error);

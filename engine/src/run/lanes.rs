@@ -8,7 +8,7 @@ use anyhow::ensure;
 use futures::future::join_all;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::{info, warn};
@@ -197,7 +197,7 @@ async fn keep_open(
     stop: CancellationToken,
     opening: mpsc::Sender<()>,
 ) -> bool {
-    let (mut hold, mut opening) = (Hold::new(&flow.name, &partition), Some(opening));
+    let (mut hold, mut opening) = (Hold::new(&flow, &partition), Some(opening));
     // Boxed, so that the memory for opening is not kept for as long as the lane.
     while let Some(opened) =
         stop.run_until_cancelled(Box::pin(catch_panic(Lane::open(&flow, &partition, &lease)))).await
@@ -215,7 +215,7 @@ async fn keep_open(
             Ok(Ok(())) => break,
             Ok(Err(error)) | Err(error) => error,
         };
-        stop.run_until_cancelled(sleep(hold.failed(&error))).await;
+        stop.run_until_cancelled(hold.failed(&error)).await;
     }
     true
 }

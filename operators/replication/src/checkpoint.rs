@@ -3,19 +3,20 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{anyhow, ensure};
+use anyhow::anyhow;
 use futures::future::try_join_all;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::sync::mpsc::UnboundedSender;
 use twinlog_engine::operator::{self, Partition, Passing, Receipt, Saved, SlotChange, Store, Tracker};
 use twinlog_engine::pipeline::{Config, Period, Place, Problem};
-use twinlog_engine::{Result, async_trait};
+use twinlog_engine::{Error, Offset, Result, async_trait};
 
 use crate::mirror::MirrorConfig;
+use crate::remedy::Remedy;
 use crate::sites::{Link, Site, check_cluster};
 use crate::source::KafkaSourceConfig;
-use crate::state::{Claim, Entry, LaneKey, PIPELINE_SLOT, STATE_TOPIC, StateTopic};
+use crate::state::{Claim, Entry, Held, HeldKey, Key, LaneKey, PIPELINE_SLOT, STATE_TOPIC, StateTopic};
 
 /// Saves how far the sinks before it are, so that any worker can go on from there.
 #[derive(Deserialize, JsonSchema)]
@@ -72,6 +73,34 @@ impl Checkpoint {
         if self.link.is_some() { key } else { LaneKey { reader: self.group.as_str().into(), ..key } }
     }
 
+    fn held_key(&self, partition: &Partition) -> HeldKey {
+        HeldKey { lane: self.key(partition), pipeline: self.pipeline.clone() }
+    }
+
+    /// Why a partition is held, as far as the state has been read.
+    pub fn held(&self, partition: &Partition) -> Result<Option<Held>> {
+        let key = self.held_key(partition);
+        self.site.state.read(key.lane.slot(), |view| view.held.get(&key).cloned())
+    }
+
+    /// Claims a partition from this pipeline's last owner or, if `from_anyone`, from another pipeline's too.
+    pub async fn claim_from(&self, partition: &Partition, from_anyone: bool) -> Result<operator::Claim> {
+        let (state, key) = (&self.site.state, self.key(partition));
+        state.catch_up(key.slot()).await?;
+        let last = state.read_lane(&key, |lane| lane.claim.clone())?;
+        if let Some(other) = last.as_ref().filter(|claim| claim.pipeline != self.pipeline && !from_anyone) {
+            let (owner, site) = (&other.pipeline, self.site.name());
+            return Err(Remedy::TakeOver.of(format!("the pipeline `{owner}` copies it to {site}")));
+        }
+        let term = last.map_or(1, |claim| claim.term.saturating_add(1));
+        let claim = Claim { term, claimant: fastrand::u64(..), pipeline: self.pipeline.clone() };
+        let mut tracker = SaveCheckpoints { state: state.clone(), key, claim, every: self.every, saved: None };
+        tracker.write(Entry::Claim(tracker.key.clone(), tracker.claim.clone())).await?;
+        // Read after the claim, since the last owner could save until then.
+        tracker.saved = state.read_lane(&tracker.key, |lane| lane.saved())?;
+        Ok(operator::Claim { term, saved: tracker.saved.clone(), tracker: Box::new(tracker) })
+    }
+
     async fn prepare(&self) -> Result<()> {
         match &self.link {
             Some(link) => link.verify().await,
@@ -94,23 +123,23 @@ impl Store for Checkpoint {
     }
 
     async fn claim(&self, partition: &Partition) -> Result<operator::Claim> {
-        let (state, key) = (&self.site.state, self.key(partition));
-        state.catch_up(key.slot()).await?;
-        let last = state.read_lane(&key, |lane| lane.claim.clone())?;
-        if let Some(owner) = last.as_ref().map(|claim| &claim.pipeline) {
-            let (site, pipeline) = (self.site.name(), &self.pipeline);
-            ensure!(
-                owner == pipeline,
-                "the pipeline `{owner}` copies it to {site}; leave the topic out of `{pipeline}`, or go by that name"
-            );
+        self.claim_from(partition, false).await
+    }
+
+    async fn set_held(&self, partition: &Partition, held: Option<(&Error, Option<Offset>)>) -> Result<()> {
+        let held =
+            held.map(|(error, offset)| Held { offset, reason: format!("{error:#}"), remedy: Remedy::behind(error) });
+        if self.held(partition)? == held {
+            return Ok(());
         }
-        let term = last.map_or(1, |claim| claim.term + 1);
-        let claim = Claim { term, claimant: fastrand::u64(..), pipeline: self.pipeline.clone() };
-        let mut tracker = SaveCheckpoints { state: state.clone(), key, claim, every: self.every, saved: None };
-        tracker.write(Entry::Claim(tracker.key.clone(), tracker.claim.clone())).await?;
-        // Read after the claim, since the last owner could save until then.
-        tracker.saved = state.read_lane(&tracker.key, |lane| lane.saved())?;
-        Ok(operator::Claim { term, saved: tracker.saved.clone(), tracker: Box::new(tracker) })
+        let key = self.held_key(partition);
+        let entry = held.map_or_else(|| Entry::Removed(Key::Held(key.clone())), |held| Entry::Held(key.clone(), held));
+        self.site.state.write(key.lane.slot(), vec![entry]).await
+    }
+
+    async fn released(&self, partition: &Partition) {
+        let key = self.held_key(partition);
+        self.site.state.until(key.lane.slot(), |view| !view.held.contains_key(&key)).await;
     }
 
     async fn peek(&self, partition: &Partition) -> Result<Option<Saved>> {

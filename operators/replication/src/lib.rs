@@ -2,10 +2,16 @@
 
 mod checkpoint;
 mod dedup;
+#[doc(hidden)]
+pub mod fuzz;
 mod link_id;
 mod mirror;
 mod offset_sync;
+mod remedy;
+pub mod resume;
+mod route;
 mod runs;
+mod scan;
 mod selection;
 mod shorthand;
 mod sites;

@@ -3,13 +3,17 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use twinlog_engine::operator::Partition;
 use twinlog_engine::pipeline::Patterns;
+use twinlog_kafka::Metadata;
 
 use crate::state::STATE_TOPIC;
 
 /// Those of brokers, Schema Registry, Kafka Connect, MirrorMaker and twinlog, which make sense on their own cluster only.
 static INTERNAL_TOPICS: LazyLock<Regex> = LazyLock::new(|| {
-    whole(r"_.*|connect-(cluster-)?(configs|offsets|status)|mm2-.*\.internal|.*\.checkpoints\.internal|heartbeats|twinlog\..*")
+    whole(
+        r"_.*|connect-(cluster-)?(configs|offsets|status)|mm2-.*\.internal|.*\.checkpoints\.internal|heartbeats|twinlog\..*",
+    )
 });
 static INTERNAL_GROUPS: LazyLock<Regex> = LazyLock::new(|| whole(r"_.*|connect-.*|.*-mm2|twinlog\..*"));
 
@@ -39,6 +43,12 @@ impl Selection {
 
     pub fn covers(&self, name: &str) -> bool {
         self.matches(name) && !self.is_internal(name)
+    }
+
+    /// The partitions of the topics that it covers.
+    pub fn partitions(&self, metadata: &Metadata) -> Vec<Partition> {
+        let topics = metadata.topics.keys().filter(|topic| self.covers(topic));
+        topics.flat_map(|topic| metadata.partitions(topic)).collect()
     }
 
     /// Whether the patterns match a name that is left out all the same.

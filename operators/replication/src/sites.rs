@@ -77,7 +77,10 @@ impl Link {
         let source_was = self.to.remembered_id(&self.pipeline, from_name).await?;
         for (name, was, is) in [(to_name, &target_was, &to.cluster_id), (from_name, &source_was, &from.cluster_id)] {
             if let Some(was) = was.as_ref().filter(|was| *was != is) {
-                bail!("{name} had cluster id {was} and now has {is}: it was replaced, or its address is wrong");
+                bail!(
+                    "{name} had cluster id {was} and now has {is}; check its address, or give it a new name in the \
+                     file if it was replaced"
+                );
             }
         }
         self.to.state.create().await?;
@@ -87,6 +90,18 @@ impl Link {
         }
         Ok(())
     }
+}
+
+/// Creates one of twinlog's own topics, so that the loss of one broker neither stops nor loses a write.
+pub async fn create_own_topic(
+    client: &dyn Client,
+    name: &str,
+    partitions: i32,
+    settings: &[(&str, &str)],
+) -> Result<()> {
+    let durable = [("min.insync.replicas", "2"), ("unclean.leader.election.enable", "false")];
+    let settings = settings.iter().chain(&durable).map(|(key, value)| (key.to_string(), value.to_string())).collect();
+    create_topic(client, NewTopic { name: name.into(), partitions, replication_factor: 3, settings }).await
 }
 
 /// Creates a topic, with fewer replicas than asked for only if the cluster has too few brokers.

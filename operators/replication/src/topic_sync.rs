@@ -58,6 +58,10 @@ impl Config for TopicSyncConfig {
         check_cluster(place, "from", &self.from).into_iter().chain(check_cluster(place, "to", &self.to)).collect()
     }
 
+    fn reads(&self) -> Option<&str> {
+        Some(&self.from)
+    }
+
     fn build(&self, place: &Place) -> Result<TopicSync> {
         let topics = Selection::of_topics(&self.topics, &self.exclude_topics);
         Ok(TopicSync { name: place.name().to_owned(), link: Link::between(place, &self.from, &self.to)?, topics })

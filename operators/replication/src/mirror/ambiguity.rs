@@ -5,47 +5,60 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::ensure;
-use futures::future::try_join_all;
+use futures::future::{join_all, try_join_all};
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
-use twinlog_engine::Result;
 use twinlog_engine::operator::Partition;
-use twinlog_kafka::{Isolation, Metadata, Place, Reader};
+use twinlog_engine::{Offset, Result};
+use twinlog_kafka::{Client, Isolation, Place, Reader};
+use uuid::Uuid;
 
-use super::scan::Scan;
 use crate::link_id::LinkId;
-use crate::sites::{Link, Site};
+use crate::scan::Scan;
+use crate::selection::Selection;
+use crate::sites::Link;
 use crate::state::{LaneKey, passing};
+
+/// Where each partition of each topic ended at start-up, where that could be seen.
+type Ends = HashMap<(Arc<str>, Uuid), Vec<(Partition, Option<Offset>)>>;
+/// One for all partitions of a topic, by its name and its ids on the two sides.
+type Verdicts = HashMap<(Arc<str>, Uuid, Uuid), Arc<OnceCell<bool>>>;
 
 pub(super) struct Ambiguity {
     link: Link,
-    readers: [Arc<dyn Reader>; 2],
-    at_start: OnceCell<(Arc<Metadata>, Arc<Metadata>)>,
-    /// One verdict for all partitions of a topic.
-    verdicts: Mutex<HashMap<Arc<str>, Arc<OnceCell<bool>>>>,
+    topics: Selection,
+    source: Side,
+    target: Side,
+    verdicts: Mutex<Verdicts>,
+}
+
+struct Side {
+    client: Arc<dyn Client>,
+    reader: Arc<dyn Reader>,
+    ends: OnceCell<Ends>,
 }
 
 impl Ambiguity {
-    pub(super) fn new(link: Link) -> Self {
-        let readers = [&link.from, &link.to].map(|site| site.client.reader(Isolation::Uncommitted, None));
-        Self { link, readers, at_start: OnceCell::new(), verdicts: Mutex::default() }
+    pub(super) fn new(link: Link, topics: Selection) -> Self {
+        let [source, target] = [&link.from, &link.to].map(|site| Side {
+            client: site.client.clone(),
+            reader: site.client.reader(Isolation::Uncommitted, None),
+            ends: OnceCell::new(),
+        });
+        Self { link, topics, source, target, verdicts: Mutex::default() }
     }
 
-    /// The topics that the two sides had when both first answered.
-    pub(super) async fn note_topics(&self) -> Result<&(Arc<Metadata>, Arc<Metadata>)> {
-        self.at_start.get_or_try_init(|| self.link.metadata()).await
+    /// Called at start-up, so that what applications write while the workers find each other does not count.
+    pub(super) async fn note_ends(&self) -> Result<()> {
+        let (source, target) = tokio::join!(self.source.ends(&self.topics), self.target.ends(&self.topics));
+        source.and(target).map(drop)
     }
 
-    pub(super) async fn check(&self, topic: &Arc<str>) -> Result<()> {
-        let (then, now) = (self.note_topics().await?, self.link.metadata().await?);
-        let id = |metadata: &Metadata| metadata.topics.get(topic).map(|topic| topic.id);
-        if id(&then.0) != id(&now.0) || id(&then.1) != id(&now.1) {
-            return Ok(());
-        }
-        let verdict = self.verdicts.lock().entry(topic.clone()).or_default().clone();
-        let is_ambiguous = verdict.get_or_try_init(|| self.is_ambiguous(topic, &now.0, &now.1)).await?;
+    pub(super) async fn check(&self, source: &Partition, target: &Partition) -> Result<()> {
+        let key = (source.topic.clone(), source.topic_id, target.topic_id);
+        let verdict = self.verdicts.lock().entry(key).or_default().clone();
         ensure!(
-            !is_ambiguous,
+            !verdict.get_or_try_init(|| self.is_ambiguous(source, target)).await?,
             "{} and {} both have records in this topic, which another mirror may have copied; set `start` to \
              `earliest` to copy them all, or to `latest` or a time",
             self.link.from.name(),
@@ -54,24 +67,50 @@ impl Ambiguity {
         Ok(())
     }
 
-    async fn is_ambiguous(&self, topic: &str, source: &Metadata, target: &Metadata) -> Result<bool> {
-        let state = &self.link.to.state;
+    async fn is_ambiguous(&self, source: &Partition, target: &Partition) -> Result<bool> {
+        if !self.target.had_own_records(target, &self.topics).await? {
+            return Ok(false);
+        }
+        let (state, metadata) = (&self.link.to.state, self.source.client.metadata().await.map_err(passing)?);
         let has_state = |partition: Partition| async move {
             let key = LaneKey::mirrored(&partition);
             state.catch_up(key.slot()).await?;
             state.read_lane(&key, |lane| lane.saved().is_some())
         };
-        Ok(has_own_records(&self.link.to, &self.readers[1], target, topic).await?
-            && has_own_records(&self.link.from, &self.readers[0], source, topic).await?
-            && !try_join_all(source.partitions(topic).map(has_state)).await?.contains(&true))
+        Ok(!try_join_all(metadata.partitions(&source.topic).map(has_state)).await?.contains(&true)
+            && self.source.had_own_records(source, &self.topics).await?)
     }
 }
 
-async fn has_own_records(site: &Site, reader: &Arc<dyn Reader>, metadata: &Metadata, topic: &str) -> Result<bool> {
-    let find = |partition: Partition| async {
-        let end = site.client.offset(&partition, Place::End(Isolation::Uncommitted)).await.map_err(passing)?;
-        let scan = Scan::new(site.client.clone(), reader.clone(), partition, 0..end);
-        scan.find(|header| LinkId::read(header.producer_id, &metadata.cluster_id).is_none().then_some(())).await
-    };
-    Ok(try_join_all(metadata.partitions(topic).map(find)).await?.contains(&Some(())))
+impl Side {
+    async fn ends(&self, topics: &Selection) -> Result<&Ends> {
+        let look = async {
+            let metadata = self.client.metadata().await.map_err(passing)?;
+            let partitions = topics.partitions(&metadata);
+            let found = join_all(partitions.iter().map(|partition| self.end(partition))).await;
+            let mut ends = Ends::new();
+            for (partition, end) in partitions.into_iter().zip(found) {
+                ends.entry((partition.topic.clone(), partition.topic_id)).or_default().push((partition, end.ok()));
+            }
+            Ok(ends)
+        };
+        self.ends.get_or_try_init(|| look).await
+    }
+
+    async fn end(&self, partition: &Partition) -> Result<Offset> {
+        self.client.offset(partition, Place::End(Isolation::Uncommitted)).await.map_err(passing)
+    }
+
+    /// Whether any partition of this one's topic had a record that is no copy.
+    async fn had_own_records(&self, of: &Partition, topics: &Selection) -> Result<bool> {
+        for (partition, end) in self.ends(topics).await?.get(&(of.topic.clone(), of.topic_id)).into_iter().flatten() {
+            let end = if let Some(end) = end { *end } else { self.end(partition).await? };
+            let scan = Scan::new(self.client.clone(), self.reader.clone(), partition.clone(), 0..end);
+            let own = scan.find(|header| LinkId::read(header.producer_id, &of.cluster).is_none().then_some(()));
+            if own.await?.is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
 }

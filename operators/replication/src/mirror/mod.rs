@@ -8,7 +8,6 @@ mod inbox;
 mod piece;
 mod position;
 mod refusal;
-mod scan;
 mod stream;
 mod tail;
 mod takeover;
@@ -35,11 +34,13 @@ use twinlog_kafka::{Isolation, Reader};
 use self::ambiguity::Ambiguity;
 use self::inbox::{Inbox, Work};
 use self::piece::Packer;
-use self::position::Position;
-use self::scan::Scan;
+pub(crate) use self::position::Position;
+pub use self::position::forget_copies;
 use self::writer::Writer;
 use crate::checkpoint::CheckpointConfig;
 use crate::link_id::{LinkId, Origin};
+use crate::remedy::Remedy;
+use crate::scan::Scan;
 use crate::sites::{Link, Site, check_cluster};
 use crate::source::KafkaSourceConfig;
 use crate::state::{decode, passing};
@@ -55,7 +56,7 @@ pub struct MirrorConfig {
     pub cluster: String,
     /// What to do with copies that twinlog brought from a cluster which no `dedup` before this node drops.
     #[serde(default)]
-    foreign_copies: ForeignCopies,
+    pub foreign_copies: ForeignCopies,
 }
 
 /// What to do with copies from a cluster outside the pipeline, such as those of an earlier migration.
@@ -99,7 +100,10 @@ impl Config for MirrorConfig {
             is_relay: self.foreign_copies == ForeignCopies::Copy,
             suspects: Mutex::default(),
         };
-        Ok(Mirror { ambiguity: source.start.is_none().then(|| Ambiguity::new(link)), target: Arc::new(target) })
+        Ok(Mirror {
+            ambiguity: source.start.is_none().then(|| Ambiguity::new(link, source.selection())),
+            target: Arc::new(target),
+        })
     }
 }
 
@@ -128,7 +132,7 @@ impl Operator for Mirror {
         let saved: Option<Position> = lane.state.as_deref().map(decode).transpose()?;
         let partition = target.counterpart(source, saved.as_ref()).await?;
         if let (None, Some(ambiguity)) = (&saved, &self.ambiguity) {
-            ambiguity.check(&source.topic).await?;
+            ambiguity.check(source, &partition).await?;
         }
         let (takeover, settings) = tokio::join!(
             takeover::plan(target, lane, &partition, saved),
@@ -150,7 +154,7 @@ impl Operator for Mirror {
 
     async fn serve(&self, _: &Share) -> Result<()> {
         if let Some(ambiguity) = &self.ambiguity {
-            ambiguity.note_topics().await?;
+            ambiguity.note_ends().await?;
         }
         Ok(())
     }
@@ -166,10 +170,15 @@ impl Target {
             let metadata = client.metadata().await.map_err(passing)?;
             match (metadata.partition(&source.topic, source.index), saved) {
                 (_, Some(saved)) if saved.cluster != metadata.cluster_id => {
-                    bail!("it was copied to cluster id {}, and {cluster} is now {}", saved.cluster, metadata.cluster_id)
+                    let (was, is) = (&saved.cluster, &metadata.cluster_id);
+                    return Err(
+                        Remedy::CopyAgain.of(format!("{cluster} was replaced: its cluster id was {was}, and is {is}"))
+                    );
                 }
                 (Some(partition), Some(saved)) if saved.topics.target != partition.topic_id => {
-                    bail!("the topic was deleted and re-created on {cluster}, so the earlier copies are gone")
+                    let reason =
+                        format!("the topic was deleted and re-created on {cluster}, so the earlier copies are gone");
+                    return Err(Remedy::CopyAgain.of(reason));
                 }
                 (Some(partition), _) => return Ok(partition),
                 (None, Some(_)) => return Err(anyhow!("the topic was deleted on {cluster}").context(Passing)),

@@ -8,6 +8,8 @@ use twinlog_engine::batch::{self, Batch, Chunk, Codec, Header, Record};
 use twinlog_engine::run::Charge;
 use twinlog_engine::{Error, Offset, Result};
 
+use crate::remedy::Remedy;
+
 /// A batch below both of these costs less to open than to send alone.
 const TINY_BYTES: usize = 2 << 10;
 const TINY_RECORDS: usize = 32;
@@ -62,7 +64,8 @@ impl Piece {
             renumbered.headers = record.headers;
             renumbered
         };
-        let records = chunk.decode()?.into_iter().zip(self.contents.sources.into_iter().flatten()).map(renumber);
+        let records = chunk.decode().map_err(|error| Remedy::Skip(self.contents.span().start).of(error))?;
+        let records = records.into_iter().zip(self.contents.sources.into_iter().flatten()).map(renumber);
         Ok((records.collect(), chunk.header().codec))
     }
 }
@@ -73,7 +76,7 @@ impl Packer {
         let (chunks, charge) = (batch.chunks(), batch.charge());
         let (mut pieces, mut merging, mut fault) = (Vec::new(), Merging::default(), None);
         for (index, chunk) in chunks.iter().enumerate() {
-            let header = chunk.header();
+            let (header, at) = (chunk.header(), chunk.header().base_offset.max(batch.span().start));
             let has_company = !merging.records.is_empty() || chunks.get(index + 1).is_some_and(is_tiny);
             let packed = admits(header).and_then(|is_admitted| match chunk.wire() {
                 _ if !is_admitted => Ok(()),
@@ -84,19 +87,23 @@ impl Packer {
                     pieces.push(Piece { bytes: BytesMut::from(&wire[..]), contents });
                     Ok(())
                 }
-                _ if merging.add(chunk)? >= MERGED_BYTES => merging.flush(self, charge, &mut pieces),
+                _ if merging.add(chunk).map_err(|error| Remedy::Skip(at).of(error))? >= MERGED_BYTES => {
+                    merging.flush(self, charge, &mut pieces)
+                }
                 _ => Ok(()),
             });
             if let Err(error) = packed {
-                fault = Some(error);
+                fault = Some(Fault { offset: at, error });
                 break;
             }
         }
-        // What came before a fault is still copied. After a failed encoding, nothing is left to flush.
-        let fault = merging.flush(self, charge, &mut pieces).err().or(fault);
-        let offset = pieces.last().map_or(batch.span().start, |last| last.contents.span().end);
+        // What came before a fault is still copied.
+        if let Err(error) = merging.flush(self, charge, &mut pieces) {
+            let offset = pieces.last().map_or(batch.span().start, |last| last.contents.span().end);
+            fault = Some(Fault { offset, error });
+        }
         charge.add(pieces.iter().map(|piece| piece.bytes.len()).sum::<usize>().saturating_sub(batch.size()));
-        (pieces, fault.map(|error| Fault { offset, error }))
+        (pieces, fault)
     }
 
     /// Whether a broker stores the batch as it is, with the same records at as many offsets.
@@ -157,9 +164,12 @@ impl Merging {
     }
 
     fn flush(&mut self, packer: &Packer, charge: &Charge, out: &mut Vec<Piece>) -> Result<()> {
-        let encoded = packer.encode(&self.records, self.codec.take().unwrap_or(Codec::None), charge, out);
+        // Nothing changes on failure, so the last flush fails too, and no record is passed over.
+        let mut pieces = Vec::new();
+        packer.encode(&self.records, self.codec.unwrap_or(Codec::None), charge, &mut pieces)?;
+        out.append(&mut pieces);
         self.records.clear();
-        self.bytes = 0;
-        encoded
+        (self.bytes, self.codec) = (0, None);
+        Ok(())
     }
 }

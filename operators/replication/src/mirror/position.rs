@@ -5,13 +5,15 @@ use std::sync::Arc;
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
 use twinlog_engine::batch::Header;
+use twinlog_engine::operator::Saved;
 use twinlog_engine::{Offset, Result};
+use uuid::Uuid;
 
 use crate::link_id::{LinkId, Origin};
-use crate::state::TopicIds;
+use crate::state::{TopicIds, decode, encode};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Position {
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Position {
     /// The id of the target cluster.
     pub cluster: Arc<str>,
     pub topics: TopicIds,
@@ -32,7 +34,7 @@ pub(super) struct Position {
 /// One writer's producer id and epoch. Each has one writer and one numbering, because a broker's duplicate check
 /// ignores content: under a reused epoch, it acknowledges records that it does not store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(super) struct Identity {
+pub(crate) struct Identity {
     pub generation: u8,
     pub epoch: i16,
     pub is_relay: bool,
@@ -40,7 +42,7 @@ pub(super) struct Identity {
 
 /// Names one copy on the target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(super) struct Stamp {
+pub(crate) struct Stamp {
     pub identity: Identity,
     pub sequence: i32,
 }
@@ -50,6 +52,16 @@ pub(super) struct Stamp {
 pub(super) struct Signature {
     pub origin: Origin,
     pub target: Arc<str>,
+}
+
+/// Changes a checkpoint so that its next lane takes no copy on the target for one of its own.
+pub fn forget_copies(saved: &mut Saved) -> Result<()> {
+    let sink = saved.sinks.entry("mirror".into()).or_default();
+    let position = sink.state.as_deref().map(decode::<Position>).transpose()?.unwrap_or_default();
+    // No topic has this id, so the lane starts as it does on a re-created source.
+    let topics = TopicIds { source: Uuid::max(), ..position.topics };
+    sink.state = Some(encode(&Position { topics, ..position }));
+    Ok(())
 }
 
 impl Identity {

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use anyhow::anyhow;
 use twinlog_engine::Offset;
 use twinlog_engine::operator::Passing;
 use twinlog_kafka::{Error, ResponseError as Code};
 
 use super::writer::Writer;
+use crate::remedy::Remedy;
 
 /// Whether the batch was surely not appended. After a timeout, or an error about leaders, it may have been.
 pub(super) fn is_definite(error: &Error) -> bool {
@@ -36,20 +36,18 @@ impl Writer {
                 self.target.suspects.lock().insert(self.source.clone(), sources);
                 anyhow::Error::new(error).context(Passing)
             }
-            Some(Code::MessageTooLarge) => {
-                let limit = self.inbox.packer.limit.map(|limit| format!(" from {limit}")).unwrap_or_default();
-                anyhow!("the record at offset {at} takes {size} bytes; raise max.message.bytes on {cluster}{limit}")
-            }
-            Some(Code::RecordListTooLarge) => {
-                anyhow!("the record at offset {at} takes {size} bytes; raise segment.bytes on {cluster}")
-            }
-            Some(Code::InvalidTimestamp) => anyhow!(
-                "{cluster} refuses the timestamp of the record at offset {at}; raise message.timestamp.before.max.ms \
-                 or message.timestamp.after.max.ms there"
-            ),
-            Some(code) if is_about_records(code) => {
-                anyhow::Error::new(error).context(format!("the record at offset {at} was refused"))
-            }
+            Some(code) if is_about_records(code) => Remedy::Skip(at).of(match code {
+                Code::MessageTooLarge => {
+                    let limit = self.inbox.packer.limit.map(|limit| format!(" from {limit}")).unwrap_or_default();
+                    format!("the record takes {size} bytes; raise max.message.bytes on {cluster}{limit}")
+                }
+                Code::RecordListTooLarge => format!("the record takes {size} bytes; raise segment.bytes on {cluster}"),
+                Code::InvalidTimestamp => format!(
+                    "{cluster} refuses the record's timestamp; raise message.timestamp.before.max.ms or \
+                     message.timestamp.after.max.ms there"
+                ),
+                _ => error.to_string(),
+            }),
             // The next lane finds out from the log who wrote what.
             Some(Code::OutOfOrderSequenceNumber | Code::InvalidProducerEpoch | Code::UnknownProducerId) => {
                 anyhow::Error::new(error).context(Passing)

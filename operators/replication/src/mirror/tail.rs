@@ -8,7 +8,7 @@ use twinlog_engine::{Offset, Result};
 use twinlog_kafka::{Client, Isolation, Place};
 
 use super::position::{Signature, Stamp};
-use super::scan::Scan;
+use crate::scan::Scan;
 use crate::state::passing;
 
 /// A fetch stops at the high watermark, so a copy that the leader knows of may take a moment to show.

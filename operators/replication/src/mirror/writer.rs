@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{anyhow, bail, ensure};
+use anyhow::{anyhow, bail};
 use bytes::BytesMut;
 use metrics::Counter;
 use tokio::time::timeout;
@@ -19,6 +19,7 @@ use super::position::{Identity, Position, Signature, Stamp};
 use super::refusal::is_definite;
 use super::tail::Tail;
 use crate::link_id::Origin;
+use crate::remedy::Remedy;
 use crate::state::encode;
 
 /// A new leader of the source may show a lower end for a moment, so a tail that is longer gets this much time.
@@ -159,7 +160,13 @@ impl Writer {
         self.position.last = tail.last;
         self.position.reserved = self.position.reserved.max(tail.last.map(|stamp| stamp.identity));
         if !is_equal {
-            ensure!(!tail.must_match, self.unaccounted_copies());
+            if tail.must_match {
+                let cluster = self.target.site.name();
+                let reason = format!(
+                    "no checkpoint is left, and the copies on {cluster} do not match the source from its start"
+                );
+                return Err(Remedy::CopyAgain.of(reason));
+            }
             return Err(self.give_up_matching(copies).await?);
         }
         self.count_duplicates(repeats, "its last owner's write landed during the takeover");
@@ -199,13 +206,6 @@ impl Writer {
         );
         self.save(start).await?;
         Ok(anyhow!("the lane starts again from its checkpoint").context(Passing))
-    }
-
-    fn unaccounted_copies(&self) -> String {
-        let cluster = self.target.site.name();
-        format!(
-            "no checkpoint is left, and the copies that {cluster} already has do not match the source from its start"
-        )
     }
 
     fn count_duplicates(&mut self, count: u64, cause: &str) {

@@ -9,7 +9,7 @@ use twinlog_engine::{Error, Offset};
 use twinlog_kafka::Fetched;
 
 /// The batch from `offset` up to the first damage, and that damage. Keeps `leader_epoch` at that of the batch's end.
-pub(super) fn batch(offset: Offset, fetched: Fetched, leader_epoch: &mut i32) -> (Batch, Option<Error>) {
+pub fn batch(offset: Offset, fetched: Fetched, leader_epoch: &mut i32) -> (Batch, Option<Error>) {
     let (mut aborted, has_bytes) = (fetched.aborted, !fetched.records.is_empty());
     aborted.sort_unstable_by_key(|&(_, first_offset)| Reverse(first_offset));
     let (mut aborting, mut chunks, mut end) = (HashSet::new(), Vec::new(), offset);

@@ -1,6 +1,7 @@
 //! `kafka_source`: reads the committed records of the topics that match, as whole batches.
 
-mod committed;
+pub mod committed;
+mod cursor;
 mod progress;
 mod start;
 
@@ -11,7 +12,7 @@ use std::time::Duration;
 use anyhow::{Context, anyhow};
 use parking_lot::Mutex;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use tokio::time::sleep;
 use tracing::{debug, info, warn};
 use twinlog_engine::batch::Batch;
@@ -20,11 +21,12 @@ use twinlog_engine::pipeline::{Config, Patterns, Place, Problem};
 use twinlog_engine::run::{Feed, Lanes};
 use twinlog_engine::{Offset, Result, async_trait};
 use twinlog_kafka::{self as kafka, Client, Isolation, Metadata, Read, Reader, ResponseError};
-use uuid::Uuid;
 
+pub use self::cursor::Cursor;
 use self::progress::Progress;
 pub use self::start::Start;
 use crate::checkpoint::worker_group;
+use crate::remedy::Remedy;
 use crate::selection::Selection;
 use crate::sites::{Site, check_cluster};
 use crate::state::{decode, encode, passing};
@@ -53,6 +55,10 @@ impl KafkaSourceConfig {
         place.flow::<Self>().next().with_context(|| format!("`{}` needs records from a `kafka_source`", place.name()))
     }
 
+    pub fn selection(&self) -> Selection {
+        Selection::of_topics(&self.topics, &self.exclude_topics)
+    }
+
     pub fn check_feeds(place: &Place, key: &str) -> Option<Problem> {
         let error = Self::feeding(place).err()?;
         Some(Problem::new(key, error.to_string(), format!("make `{}` a `kafka_source`", place.source_name())))
@@ -70,13 +76,17 @@ impl Config for KafkaSourceConfig {
             .collect()
     }
 
+    fn reads(&self) -> Option<&str> {
+        Some(&self.cluster)
+    }
+
     fn build(&self, place: &Place) -> Result<KafkaSource> {
         let client = Site::named(place, &self.cluster)?.client;
         Ok(KafkaSource {
             name: place.name().to_owned(),
             progress: Progress::new(client.clone(), format!("{}.progress", worker_group(place))),
             client,
-            topics: Selection::of_topics(&self.topics, &self.exclude_topics),
+            topics: self.selection(),
             start: self.start,
             reader: OnceLock::new(),
             rewinds: Mutex::default(),
@@ -95,30 +105,13 @@ pub struct KafkaSource {
     rewinds: Mutex<HashMap<Partition, Offset>>,
 }
 
-/// The source's part of a checkpoint.
-#[derive(Serialize, Deserialize)]
-struct Cursor {
-    topic: Uuid,
-    /// That of the last record read, or -1.
-    leader_epoch: i32,
-    /// How many offsets were deleted before they could be read.
-    lost: u64,
-}
-
-impl Cursor {
-    fn start_at(partition: &Partition, offset: Offset) -> Saved {
-        let cursor = Self { topic: partition.topic_id, leader_epoch: -1, lost: 0 };
-        Saved { offset, source: encode(&cursor), ..Saved::default() }
-    }
-}
-
 #[async_trait]
 impl Source for KafkaSource {
     async fn discover(&self, lanes: &Lanes) -> Result<()> {
         self.reader.get_or_init(|| self.client.reader(Isolation::Committed, Some(lanes.budget().clone())));
         if let Some(start) = self.start {
             let metadata = self.client.metadata().await.map_err(passing)?;
-            start.save_once(&*self.client, self.partitions(&metadata), lanes.store(), &self.progress).await?;
+            start.save_once(&*self.client, self.topics.partitions(&metadata), lanes.store(), &self.progress).await?;
         }
         tokio::select! {
             result = self.offer_partitions(lanes) => result,
@@ -167,7 +160,7 @@ impl Source for KafkaSource {
                         if !batch.span().is_empty() {
                             feed.push(batch, encode(&cursor));
                         }
-                        return Err(damage);
+                        return Err(Remedy::Skip(feed.offset()).of(damage));
                     }
                     feed.push(batch, encode(&cursor));
                     wait = true;
@@ -195,24 +188,29 @@ impl Source for KafkaSource {
 }
 
 impl KafkaSource {
-    fn partitions(&self, metadata: &Metadata) -> Vec<Partition> {
-        let topics = metadata.topics.keys().filter(|topic| self.topics.covers(topic));
-        topics.flat_map(|topic| metadata.partitions(topic)).collect()
-    }
-
     async fn offer_partitions(&self, lanes: &Lanes) -> Result<()> {
-        let (mut seen, mut passed_over) = (None, String::new());
+        let mut seen = None::<Arc<Metadata>>;
         loop {
             let metadata = self.client.metadata().await.map_err(passing)?;
-            if !seen.replace(metadata.clone()).is_some_and(|seen| Arc::ptr_eq(&seen, &metadata)) {
-                lanes.offer(self.client.name(), self.partitions(&metadata));
-                let topics = metadata.topics.keys().filter(|topic| self.topics.passes_over(topic));
-                let topics = topics.filter(|topic| !topic.starts_with("__")).cloned().collect::<Vec<_>>().join(", ");
-                if std::mem::replace(&mut passed_over, topics) != passed_over && !passed_over.is_empty() {
-                    info!("{}: internal topics are left out unless named literally: {passed_over}", self.name);
-                }
+            if !seen.as_ref().is_some_and(|seen| Arc::ptr_eq(seen, &metadata)) {
+                lanes.offer(self.client.name(), self.topics.partitions(&metadata));
+                self.log_changes(seen.replace(metadata.clone()).as_deref(), &metadata);
             }
             sleep(POLL).await;
+        }
+    }
+
+    fn log_changes(&self, before: Option<&Metadata>, now: &Metadata) {
+        let (name, cluster) = (&self.name, self.client.name());
+        let new = now.topics.keys().filter(|topic| !before.is_some_and(|before| before.topics.contains_key(*topic)));
+        let passed_over: Vec<_> =
+            new.filter(|topic| self.topics.passes_over(topic) && !topic.starts_with("__")).cloned().collect();
+        if !passed_over.is_empty() {
+            info!("{name}: internal topics are left out unless named literally: {}", passed_over.join(", "));
+        }
+        let known = before.iter().flat_map(|before| before.topics.keys()).filter(|topic| self.topics.covers(topic));
+        for topic in known.filter(|topic| !now.topics.contains_key(*topic)) {
+            warn!("{name}: {topic} was deleted on {cluster}, or twinlog is not authorized to see it any more");
         }
     }
 

@@ -11,6 +11,7 @@ use twinlog_engine::operator::{Partition, Saved, slot_of};
 use twinlog_engine::{Offset, Result};
 use uuid::Uuid;
 
+use crate::remedy::Remedy;
 use crate::runs::{Marks, PackedRuns};
 
 /// Raised by any change that an earlier release could misread.
@@ -31,6 +32,7 @@ pub enum Entry {
     Site(SiteKey, Arc<str>),
     /// The source with this worker group has saved its `start` positions.
     Seeded(String),
+    Held(HeldKey, Held),
     Removed(Key),
 }
 
@@ -44,6 +46,7 @@ pub enum Key {
     Topic(TopicKey),
     Site(SiteKey),
     Seeded(String),
+    Held(HeldKey),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -78,7 +81,7 @@ pub struct RecentRuns {
 }
 
 /// Offsets mean nothing once either topic has been re-created.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TopicIds {
     pub source: Uuid,
     pub target: Uuid,
@@ -124,6 +127,20 @@ pub struct SiteKey {
     pub name: String,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct HeldKey {
+    pub lane: LaneKey,
+    pub pipeline: String,
+}
+
+/// Why a partition is held. Removing the entry asks its owner to try again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Held {
+    pub offset: Option<Offset>,
+    pub reason: String,
+    pub remedy: Remedy,
+}
+
 impl LaneKey {
     pub fn mirrored(source: &Partition) -> Self {
         Self { reader: source.cluster.clone(), topic: source.topic.clone(), index: source.index }
@@ -164,6 +181,7 @@ impl Entry {
             Self::Topic(key, _) => Key::Topic(key.clone()),
             Self::Site(key, _) => Key::Site(key.clone()),
             Self::Seeded(group) => Key::Seeded(group.clone()),
+            Self::Held(key, _) => Key::Held(key.clone()),
             Self::Removed(key) => key.clone(),
         }
     }
@@ -178,6 +196,7 @@ impl Entry {
             Self::Topic(_, pair) => encode(pair),
             Self::Site(_, id) => encode(id),
             Self::Seeded(_) => encode(&()),
+            Self::Held(_, held) => encode(held),
             Self::Removed(_) => return None,
         })
     }
@@ -195,6 +214,7 @@ impl Entry {
             Key::Group(key) => Self::Group(key, decode(value)?),
             Key::Topic(key) => Self::Topic(key, decode(value)?),
             Key::Site(key) => Self::Site(key, decode(value)?),
+            Key::Held(key) => Self::Held(key, decode(value)?),
             Key::Seeded(group) => decode(value).map(|()| Self::Seeded(group))?,
         })
     }

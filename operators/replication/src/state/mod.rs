@@ -17,14 +17,14 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use twinlog_engine::operator::{Partition, Passing, SLOTS};
 use twinlog_engine::{Offset, Result};
-use twinlog_kafka::{Client, Isolation, NewTopic, Place};
+use twinlog_kafka::{Client, Isolation, Place};
 use uuid::Uuid;
 
 use self::append::Append;
 use self::follow::Followed;
 pub use self::format::*;
 pub use self::view::{LaneState, Published, View};
-use crate::sites::create_topic;
+use crate::sites::create_own_topic;
 
 /// The topic that holds twinlog's state on each cluster that it writes to.
 pub const STATE_TOPIC: &str = "__twinlog_state";
@@ -34,10 +34,8 @@ pub const PIPELINE_SLOT: usize = 0;
 /// Reading back may take any time as long as it moves, but not this long without.
 const STALL_TIME: Duration = Duration::from_secs(10);
 
-const SETTINGS: [(&str, &str); 7] = [
+const SETTINGS: [(&str, &str); 5] = [
     ("cleanup.policy", "compact"),
-    ("min.insync.replicas", "2"),
-    ("unclean.leader.election.enable", "false"),
     // The newest segment is never compacted, and every start reads it.
     ("segment.bytes", "2097152"),
     ("segment.ms", "3600000"),
@@ -65,10 +63,7 @@ impl StateTopic {
         let cluster = self.client.name();
         let mut metadata = self.client.metadata().await?;
         if !metadata.topics.contains_key(STATE_TOPIC) {
-            let settings = SETTINGS.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
-            let topic =
-                NewTopic { name: STATE_TOPIC.into(), partitions: SLOTS as i32, replication_factor: 3, settings };
-            create_topic(&*self.client, topic).await?;
+            create_own_topic(&*self.client, STATE_TOPIC, SLOTS as i32, &SETTINGS).await?;
             metadata = self.client.fresh_metadata().await?;
         }
         let partitions = metadata.partitions(STATE_TOPIC).count();
@@ -119,6 +114,11 @@ impl StateTopic {
             Some(damage) => Err(anyhow!("cannot use {STATE_TOPIC}/{slot} on {}: {damage}", self.client.name())),
             None => Ok(look(&followed.view)),
         }
+    }
+
+    /// Waits until a slot's view passes a test.
+    pub async fn until(&self, slot: usize, test: impl Fn(&View) -> bool) {
+        self.slot(slot).followed.clone().wait_for(|followed| test(&followed.view)).await.ok();
     }
 
     pub fn read_lane<T>(&self, key: &LaneKey, look: impl FnOnce(&LaneState) -> T) -> Result<T> {

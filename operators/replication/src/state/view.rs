@@ -8,7 +8,9 @@ use std::sync::Arc;
 use twinlog_engine::Result;
 use twinlog_engine::operator::Saved;
 
-use super::format::{Claim, Entry, GroupKey, Key, LaneKey, Ownership, SiteKey, TopicIds, TopicKey, TopicPair};
+use super::format::{
+    Claim, Entry, GroupKey, Held, HeldKey, Key, LaneKey, Ownership, SiteKey, TopicIds, TopicKey, TopicPair,
+};
 use crate::runs::{Marks, Runs};
 
 #[derive(Default)]
@@ -18,6 +20,7 @@ pub struct View {
     pub topics: HashMap<TopicKey, TopicPair>,
     pub sites: HashMap<SiteKey, Arc<str>>,
     pub seeded: HashSet<String>,
+    pub held: HashMap<HeldKey, Held>,
     /// Every cluster that has published runs in this slot.
     pub origins: BTreeSet<Arc<str>>,
 }
@@ -51,7 +54,7 @@ impl LaneState {
 }
 
 impl View {
-    pub(super) fn apply(&mut self, entry: Entry) -> Result<()> {
+    pub(crate) fn apply(&mut self, entry: Entry) -> Result<()> {
         let key = entry.key();
         if let Some((lane, _)) = key.term() {
             let keys = &mut self.lane(lane.clone()).keys;
@@ -99,6 +102,8 @@ impl View {
             Entry::Site(key, id) => drop(self.sites.insert(key, id)),
             Entry::Seeded(group) => drop(self.seeded.insert(group)),
             Entry::Removed(Key::Group(key)) => drop(self.groups.remove(&key)),
+            Entry::Held(key, held) => drop(self.held.insert(key, held)),
+            Entry::Removed(Key::Held(key)) => drop(self.held.remove(&key)),
             Entry::Removed(_) => {}
         }
         Ok(())

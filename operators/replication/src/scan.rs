@@ -15,7 +15,7 @@ use crate::state::passing;
 /// Small, since thousands of lanes may scan at once.
 const READ_BYTES: usize = 128 << 10;
 
-pub(super) struct Scan {
+pub struct Scan {
     client: Arc<dyn Client>,
     reader: Arc<dyn Reader>,
     pub partition: Partition,
@@ -25,16 +25,11 @@ pub(super) struct Scan {
 }
 
 impl Scan {
-    pub(super) fn new(
-        client: Arc<dyn Client>,
-        reader: Arc<dyn Reader>,
-        partition: Partition,
-        offsets: Range<Offset>,
-    ) -> Self {
+    pub fn new(client: Arc<dyn Client>, reader: Arc<dyn Reader>, partition: Partition, offsets: Range<Offset>) -> Self {
         Self { client, reader, partition, offsets, fetched: VecDeque::new() }
     }
 
-    pub(super) async fn next(&mut self) -> Result<Option<Chunk>> {
+    pub async fn next(&mut self) -> Result<Option<Chunk>> {
         while !self.offsets.is_empty() {
             match self.fetched.pop_front() {
                 Some(chunk) if chunk.header().base_offset >= self.offsets.end => {
@@ -52,7 +47,7 @@ impl Scan {
     }
 
     /// The first batch of records for which `answer` has one.
-    pub(super) async fn find<T>(mut self, answer: impl Fn(&Header) -> Option<T>) -> Result<Option<T>> {
+    pub async fn find<T>(mut self, answer: impl Fn(&Header) -> Option<T>) -> Result<Option<T>> {
         while let Some(chunk) = self.next().await? {
             if let Some(found) = answer(chunk.header()).filter(|_| !chunk.header().control && !chunk.is_empty()) {
                 return Ok(Some(found));

@@ -1,0 +1,73 @@
+//! A record that is set aside. It stays on the source cluster, which has already taken it once.
+
+use std::ops::Range;
+
+use anyhow::{Context, ensure};
+use bytes::Bytes;
+use twinlog_engine::batch::{self, Chunk, Codec, Record};
+use twinlog_engine::operator::Partition;
+use twinlog_engine::{Offset, Result};
+use twinlog_kafka::{Client, Isolation, Read};
+
+use crate::sites::create_own_topic;
+
+/// The topic that skipped records go to.
+pub const DEAD_LETTERS: &str = "twinlog.dead-letters";
+
+/// It must take what another topic refused, and keep it until someone has looked.
+const SETTINGS: [(&str, &str); 7] = [
+    ("cleanup.policy", "delete"),
+    ("retention.ms", "-1"),
+    ("retention.bytes", "-1"),
+    ("max.message.bytes", "134217728"),
+    ("message.timestamp.type", "CreateTime"),
+    ("message.timestamp.before.max.ms", "9223372036854775807"),
+    ("message.timestamp.after.max.ms", "9223372036854775807"),
+];
+
+pub(super) struct DeadLetter {
+    record: Record,
+    codec: Codec,
+    /// The source offsets that it stands for.
+    pub offsets: Range<Offset>,
+}
+
+impl DeadLetter {
+    /// The record at `offset` or, if its batch cannot be read, that whole batch as a value.
+    pub(super) async fn read(client: &dyn Client, partition: &Partition, offset: Offset, reason: &str) -> Result<Self> {
+        let read = Read { partition: partition.clone(), offset, last_epoch: -1, max_bytes: 1 << 20, wait: false };
+        let fetched = client.reader(Isolation::Committed, None).fetch(read).await?;
+        let gone = || format!("{partition} no longer has offset {offset}");
+        let chunk = Chunk::parse_all(fetched.records.clone()).next().with_context(gone)?;
+        let (mut record, codec, end) = match chunk.and_then(|chunk| Ok((chunk.decode()?, chunk.header().codec))) {
+            Ok((records, codec)) => {
+                (records.into_iter().find(|record| record.offset() == offset).with_context(gone)?, codec, offset + 1)
+            }
+            Err(_) => {
+                let unclear =
+                    || format!("the batch at {partition} offset {offset} is too damaged to tell where it ends");
+                let (bytes, end) = batch::salvage(&fetched.records).with_context(unclear)?;
+                ensure!((offset + 1..=fetched.end).contains(&end), unclear());
+                (Record::new(offset, -1, None, Some(Bytes::copy_from_slice(bytes))), Codec::None, end)
+            }
+        };
+        let about = [
+            ("twinlog.topic", partition.topic.to_string()),
+            ("twinlog.partition", partition.index.to_string()),
+            ("twinlog.offset", offset.to_string()),
+            ("twinlog.reason", reason.to_owned()),
+        ];
+        record.headers.extend(about.map(|(key, value)| (key.into(), Some(value.into()))));
+        Ok(Self { record, codec, offsets: offset..end })
+    }
+
+    pub(super) async fn write(&self, client: &dyn Client) -> Result<()> {
+        if !client.metadata().await?.topics.contains_key(DEAD_LETTERS) {
+            create_own_topic(client, DEAD_LETTERS, 1, &SETTINGS).await?;
+        }
+        let partition = client.fresh_metadata().await?.partition(DEAD_LETTERS, 0);
+        let partition = partition.with_context(|| format!("{DEAD_LETTERS} does not exist on {}", client.name()))?;
+        client.produce(&partition, batch::encode(std::slice::from_ref(&self.record), self.codec)?).await?;
+        Ok(())
+    }
+}
