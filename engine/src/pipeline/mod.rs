@@ -97,6 +97,12 @@ impl Pipeline {
         &self.header.workers
     }
 
+    /// Runs transforms and sinks on tokio's own thread, so that a simulation can decide the order of everything.
+    pub fn without_threads(mut self) -> Self {
+        self.header.workers.threads = 0;
+        self
+    }
+
     /// What is worth saying about the file, though it is not wrong.
     pub fn notices(&self) -> &[Finding] {
         &self.header.notices
