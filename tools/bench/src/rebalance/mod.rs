@@ -30,7 +30,8 @@ const ASSIGNORS: [&str; 4] = ["range", "round-robin", "cooperative-sticky", KIP_
 const KIP_848: &str = "uniform";
 
 /// How long the copy is still watched once the group has settled, so that a late pause counts for its event.
-const AFTERMATH: Duration = Duration::from_millis(500);
+/// It also keeps one event from delaying the next, since librdkafka joins a group at most once a second.
+const AFTERMATH: Duration = Duration::from_secs(1);
 /// How long a killed worker stays down, so that all it wrote has been read before it starts again.
 const DOWNTIME: Duration = Duration::from_millis(500);
 
