@@ -1,4 +1,4 @@
-//! The tasks that build the workspace and run the result: the tests and the benchmark.
+//! The tasks that build the workspace and run the result: the tests, the benchmark and the chaos run.
 
 use std::env;
 use std::process::Command;
@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use twinlog_rig::{CLUSTERS_VARIABLE, Cluster, Jars, Options, Prerequisite, VERSION_VARIABLE, install, run_tethered};
 
 /// librdkafka is built from source.
-const C_TOOLCHAIN: Prerequisite =
+pub const C_TOOLCHAIN: Prerequisite =
     Prerequisite { probe: "command -v cc && command -v c++ && command -v make", package: "build-essential" };
 
 /// The end-to-end tests mostly wait, so more run at once than a small machine has cores.
@@ -40,6 +40,15 @@ pub fn bench(args: &[String]) -> Result<()> {
     run("the benchmark", Command::new(benchmark).args(args))
 }
 
+pub fn chaos(args: &[String]) -> Result<()> {
+    install(&[C_TOOLCHAIN])?;
+    let (release, args): (Vec<_>, Vec<_>) = args.iter().partition(|arg| *arg == "--release");
+    run("the build", cargo("build").args(release.first()).args(["--bin", "twinlog", "--bin", "twinlog-chaos"]))?;
+    let profile = if release.is_empty() { "debug" } else { "release" };
+    let runner = env::current_exe()?.with_file_name(format!("../{profile}/twinlog-chaos"));
+    run("the chaos run", Command::new(runner).args(args))
+}
+
 /// Always the whole workspace: another choice of packages changes the features, which can rebuild librdkafka.
 fn cargo(subcommand: &str) -> Command {
     let mut cargo = Command::new(env!("CARGO"));
@@ -47,7 +56,7 @@ fn cargo(subcommand: &str) -> Command {
     cargo
 }
 
-fn run(what: &str, command: &Command) -> Result<()> {
+pub fn run(what: &str, command: &Command) -> Result<()> {
     let status = run_tethered(command)?;
     ensure!(status.success(), "{what} failed ({status})");
     Ok(())

@@ -1,8 +1,10 @@
 //! The project's own commands, run as `cargo xtask`.
 
 mod cargo;
+mod fuzz;
 mod kafka;
 
+use std::num::NonZeroU32;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -25,12 +27,25 @@ enum Task {
         #[arg(last = true)]
         test_args: Vec<String>,
     },
+    /// Run twinlog under random faults, and judge the copy
+    #[command(disable_help_flag = true)]
+    Chaos {
+        /// The options that `cargo xtask chaos --help` lists
+        #[arg(allow_hyphen_values = true)]
+        args: Vec<String>,
+    },
     /// Time twinlog beside MirrorMaker 2
     #[command(disable_help_flag = true)]
     Bench {
         /// A filter, and the options that `cargo xtask bench --help` lists
         #[arg(allow_hyphen_values = true)]
         args: Vec<String>,
+    },
+    /// Fuzz the batch reader and the decoders of saved state
+    Fuzz {
+        /// How long each target runs
+        #[arg(default_value = "120")]
+        seconds: NonZeroU32,
     },
 }
 
@@ -51,7 +66,9 @@ fn main() -> ExitCode {
         Task::Kafka(Kafka::Down) => kafka::down(),
         Task::Kafka(Kafka::Serve) => kafka::serve(),
         Task::Test { kafka, cargo_args, test_args } => cargo::test(&kafka, &cargo_args, &test_args),
+        Task::Chaos { args } => cargo::chaos(&args),
         Task::Bench { args } => cargo::bench(&args),
+        Task::Fuzz { seconds } => fuzz::fuzz(seconds),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,
