@@ -5,6 +5,7 @@
 
 mod ambiguity;
 mod inbox;
+mod lookout;
 mod piece;
 mod position;
 mod refusal;
@@ -39,6 +40,7 @@ pub use self::position::forget_copies;
 use self::writer::Writer;
 use crate::checkpoint::CheckpointConfig;
 use crate::link_id::{LinkId, Origin};
+use crate::offset_sync::OffsetSyncConfig;
 use crate::remedy::Remedy;
 use crate::scan::Scan;
 use crate::sites::{Link, Site, check_cluster};
@@ -84,6 +86,11 @@ impl Config for MirrorConfig {
         } else if place.flow::<CheckpointConfig>().any(|checkpoint| checkpoint.cluster != *cluster) {
             let message = format!("`{name}` writes to `{cluster}`, but its checkpoint is kept on another cluster");
             problem(message, "name the same cluster in both, so that all who write there can see each other")
+        } else if place.flow::<OffsetSyncConfig>().next().is_none()
+            && place.all::<OffsetSyncConfig>().any(|sync| sync.places_groups_beside(cluster))
+        {
+            let message = format!("`{name}` has no `offset_sync`, so a group that moves could skip its records");
+            problem(message, "put an `offset_sync` between it and its checkpoint")
         } else {
             KafkaSourceConfig::check_feeds(place, "cluster")
         };
@@ -146,7 +153,7 @@ impl Operator for Mirror {
         let (work, arrivals) = mpsc::unbounded_channel();
         let start = takeover.position.source;
         let inbox = Inbox::new(arrivals, start, packer.clone());
-        let mut writer = Writer::new(target.clone(), lane, partition.clone(), takeover.position, inbox);
+        let mut writer = Writer::new(target.clone(), lane, takeover.position, &takeover.tail, inbox);
         lane.tasks.spawn(async move { writer.run(takeover.tail).await });
         let (source, home) = (source.clone(), Origin::of(&partition.cluster));
         Ok(MirrorLane { source, home, is_relay: target.is_relay, start, packer, work })

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use twinlog_engine::batch::Header;
 use twinlog_engine::operator::Saved;
 use twinlog_engine::{Offset, Result};
+use twinlog_kafka::Producer;
 use uuid::Uuid;
 
 use crate::link_id::{LinkId, Origin};
@@ -65,10 +66,12 @@ pub fn forget_copies(saved: &mut Saved) -> Result<()> {
 }
 
 impl Identity {
-    /// The identity for a new writer, which fences all before it.
-    pub(super) fn after(reserved: Option<Self>, is_relay: bool) -> Result<Self> {
+    /// The identity for a new writer, which fences all before it. `written` is the highest seen on the target.
+    pub(super) fn after(reserved: Option<Self>, written: Option<Self>, is_relay: bool) -> Result<Self> {
         Ok(match reserved {
             None => Self { generation: 0, epoch: 0, is_relay },
+            // Its one record is read back, so no writer can be misled by another's acknowledgement.
+            Some(unwritten) if unwritten.is_last() && written < reserved => unwritten,
             Some(retired) if retired.is_last() => {
                 let generation = retired.generation.checked_add(1).context("the link has used up its producer ids")?;
                 Self { generation, epoch: 0, is_relay }
@@ -91,9 +94,14 @@ impl Signature {
     }
 
     /// `None` if the producer is not this link.
-    pub(super) fn stamp(&self, producer_id: i64, epoch: i16, sequence: i32) -> Option<Stamp> {
+    fn stamp(&self, producer_id: i64, epoch: i16, sequence: i32) -> Option<Stamp> {
         let link = LinkId::read(producer_id, &self.target).filter(|link| link.origin == self.origin)?;
         Some(Stamp { identity: Identity { generation: link.generation, epoch, is_relay: link.is_relay }, sequence })
+    }
+
+    /// The link's last copy, according to a partition's leader.
+    pub(super) fn newest(&self, producers: &[Producer]) -> Option<Stamp> {
+        producers.iter().filter_map(|producer| self.stamp(producer.id, producer.epoch, producer.last_sequence)).max()
     }
 
     /// That of a batch's last record, or `None` if the batch is not this link's.
@@ -120,9 +128,11 @@ mod tests {
             (identity(3, i16::MAX, false), true, identity(4, 0, true)),
         ];
         for (reserved, is_relay, next) in steps {
-            assert_eq!(Identity::after(Some(reserved), is_relay).unwrap(), next);
+            assert_eq!(Identity::after(Some(reserved), Some(reserved), is_relay).unwrap(), next);
             assert!(next > reserved);
         }
-        assert!(Identity::after(Some(identity(255, i16::MAX, false)), false).is_err());
+        let (last, final_one) = (identity(3, i16::MAX, false), Some(identity(255, i16::MAX, false)));
+        assert_eq!(Identity::after(Some(last), Some(identity(3, 7, false)), false).unwrap(), last);
+        assert!(Identity::after(final_one, final_one, false).is_err());
     }
 }

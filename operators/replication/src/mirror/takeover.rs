@@ -28,8 +28,7 @@ pub(super) async fn plan(
     // In this order, so that the epoch is no newer than the end, and the producers are no older.
     let leader_epoch = target.leader_epoch(partition).context("the topic has just been deleted")?;
     let end = client.offset(partition, Place::End(Isolation::Uncommitted)).await.map_err(passing)?;
-    let producers = client.producers(partition).await.map_err(passing)?;
-    let newest = producers.iter().filter_map(|it| signature.stamp(it.id, it.epoch, it.last_sequence)).max();
+    let newest = signature.newest(&client.producers(partition).await.map_err(passing)?);
 
     let topics = TopicIds { source: lane.partition.topic_id, target: partition.topic_id };
     let at_end = Position {

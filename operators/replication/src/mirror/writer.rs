@@ -18,7 +18,6 @@ use super::inbox::Inbox;
 use super::position::{Identity, Position, Signature, Stamp};
 use super::refusal::is_definite;
 use super::tail::Tail;
-use crate::link_id::Origin;
 use crate::remedy::Remedy;
 use crate::state::encode;
 
@@ -32,28 +31,25 @@ pub(super) struct Writer {
     pub lease: Lease,
     pub inbox: Inbox,
     pub position: Position,
+    /// The last copy that the leader knew of when the lane opened.
+    pub found_at_open: Option<Stamp>,
     /// What has landed since the last report.
     pub landed: Placement,
     pub copied: Counter,
 }
 
 impl Writer {
-    pub(super) fn new(
-        target: Arc<Target>,
-        lane: &LaneInfo,
-        partition: Partition,
-        position: Position,
-        inbox: Inbox,
-    ) -> Self {
-        let (source, mark) = (position.source, position.mark);
+    pub(super) fn new(target: Arc<Target>, lane: &LaneInfo, position: Position, tail: &Tail, inbox: Inbox) -> Self {
+        let (partition, source, mark) = (tail.scan.partition.clone(), position.source, position.mark);
         Self {
             copied: metrics::counter!("twinlog_records_copied_total", "mirror" => target.node.clone()),
             target,
             source: lane.partition.clone(),
-            signature: Signature { origin: Origin::of(&lane.partition.cluster), target: partition.cluster.clone() },
+            signature: tail.signature.clone(),
             lease: lane.lease.clone(),
             inbox,
             position,
+            found_at_open: tail.newest,
             landed: Placement { partition, source: source..source, target: mark..mark, runs: Vec::new() },
         }
     }
@@ -75,7 +71,8 @@ impl Writer {
     /// Returns the identity that it wrote under, or `None` if the lane closed first.
     async fn fence(&mut self) -> Result<Option<Identity>> {
         let reserved = self.position.reserved;
-        let identity = Identity::after(reserved, self.target.is_relay)?;
+        let written = self.position.last.max(self.found_at_open).map(|stamp| stamp.identity);
+        let identity = Identity::after(reserved, written, self.target.is_relay)?;
         self.position.reserved = Some(identity);
         self.save(self.inbox.next_offset()).await?;
 

@@ -39,6 +39,13 @@ pub struct OffsetSyncConfig {
     exclude_groups: Patterns,
 }
 
+impl OffsetSyncConfig {
+    /// Whether it moves groups to or from this cluster, and so must know of every copy there.
+    pub fn places_groups_beside(&self, cluster: &str) -> bool {
+        !self.groups.is_empty() && (self.from == cluster || self.to == cluster)
+    }
+}
+
 impl Config for OffsetSyncConfig {
     type Node = OffsetSync;
 

@@ -57,13 +57,10 @@ impl Tracker for PublishRuns {
         };
         let topics = TopicIds { source: self.source.topic_id, target: placement.partition.topic_id };
         let known = self.known.take().filter(|(known, _)| *known == topics);
-        let is_news = |(_, runs): &(_, Runs)| {
-            !placement.runs.is_empty()
-                || runs.marks() != Marks { source: placement.source.end, target: placement.target.end }
-        };
-        let is_news = known.as_ref().is_none_or(is_news);
         let (_, runs) = self.known.insert(known.unwrap_or((topics, Runs::default())));
-        if !is_news {
+        // A term's first commit is always written, so that readers no longer heed the last owner.
+        let marks = Marks { source: placement.source.end, target: placement.target.end };
+        if self.base.is_some() && placement.runs.is_empty() && runs.marks() == marks {
             return Ok(());
         }
 

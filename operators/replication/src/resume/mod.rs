@@ -21,7 +21,6 @@ use crate::mirror::forget_copies;
 use crate::remedy::Remedy;
 use crate::route::Route;
 use crate::source::Cursor;
-use crate::state::{decode, encode};
 
 /// A worker's own retry can take the claim away at any moment.
 const ATTEMPTS: usize = 10;
@@ -150,9 +149,7 @@ fn skip(saved: Option<Saved>, offsets: &Range<Offset>) -> Result<Option<Saved>> 
         return Ok(None);
     }
     ensure!(saved.offset == offsets.start, "the checkpoint has moved to {}, so nothing was skipped", saved.offset);
-    let cursor: Cursor = decode(&saved.source)?;
-    let skipped = cursor.skipped + offsets.end.abs_diff(offsets.start);
-    saved.source = encode(&Cursor { skipped, leader_epoch: -1, ..cursor });
+    Cursor::after_jump(&mut saved, |cursor| cursor.counts.skipped += offsets.end.abs_diff(offsets.start))?;
     saved.offset = offsets.end;
     Ok(Some(saved))
 }
@@ -160,7 +157,7 @@ fn skip(saved: Option<Saved>, offsets: &Range<Offset>) -> Result<Option<Saved>> 
 fn start_over(saved: Option<Saved>, partition: &Partition, start: Offset) -> Result<Option<Saved>> {
     let mut saved = saved.unwrap_or_else(|| Cursor::start_at(partition, start));
     saved.rewind(start);
-    saved.source = encode(&Cursor { leader_epoch: -1, ..decode(&saved.source)? });
+    Cursor::after_jump(&mut saved, |_| ())?;
     forget_copies(&mut saved)?;
     Ok(Some(saved))
 }

@@ -89,7 +89,7 @@ impl Config for KafkaSourceConfig {
             topics: self.selection(),
             start: self.start,
             reader: OnceLock::new(),
-            rewinds: Mutex::default(),
+            cuts: Mutex::default(),
         })
     }
 }
@@ -101,8 +101,16 @@ pub struct KafkaSource {
     start: Option<Start>,
     progress: Progress,
     reader: OnceLock<Arc<dyn Reader>>,
-    /// Where the next lane must start, for partitions whose log has lost records that were read.
-    rewinds: Mutex<HashMap<Partition, Offset>>,
+    cuts: Mutex<HashMap<Partition, Cut>>,
+}
+
+/// A lane's finding that the log has lost records which it had read, for the next lane to act on.
+struct Cut {
+    /// The log is unchanged below this.
+    end: Offset,
+    /// The offset and state that the lane had reached.
+    read: Offset,
+    state: Vec<u8>,
 }
 
 #[async_trait]
@@ -124,22 +132,29 @@ impl Source for KafkaSource {
             Some(saved) => Some(saved),
             None => self.progress.load(partition).await?,
         };
-        let mut saved = match saved {
-            Some(saved) if decode::<Cursor>(&saved.source)?.topic == partition.topic_id => saved,
-            earlier => {
-                let offset = self.client.offset(partition, kafka::Place::Start).await.map_err(passing)?;
-                let mut saved = Cursor::start_at(partition, offset);
-                if let Some(earlier) = earlier {
-                    warn!("{}: {partition} belongs to a re-created topic, which is read from its start", self.name);
-                    saved.sinks = earlier.sinks;
-                    saved.rewind(offset);
-                }
-                saved
-            }
-        };
-        if let Some(offset) = self.rewinds.lock().remove(partition) {
-            saved.rewind(offset);
-            saved.source = encode(&Cursor { leader_epoch: -1, ..decode(&saved.source)? });
+        let start = async || self.client.offset(partition, kafka::Place::Start).await.map_err(passing);
+        let Some(mut saved) = saved else { return Ok(Cursor::start_at(partition, start().await?)) };
+        // If the checkpoint has moved on since, another worker has dealt with it. If it is behind, reading finds out.
+        let cut =
+            self.cuts.lock().remove(partition).filter(|cut| (cut.read, &cut.state) == (saved.offset, &saved.source));
+        if decode::<Cursor>(&saved.source)?.topic != partition.topic_id {
+            let start = start().await?;
+            warn!("{}: {partition} belongs to a re-created topic, which is read from its start", self.name);
+            saved.rewind(start);
+            saved.offset = start;
+            Cursor::after_jump(&mut saved, |cursor| cursor.topic = partition.topic_id)?;
+        } else if let Some(Cut { end, .. }) = cut {
+            let gone = (saved.offset - end).max(0).unsigned_abs();
+            saved.rewind(end);
+            Cursor::after_jump(&mut saved, |cursor| {
+                cursor.counts.orphaned += gone;
+                let (name, cluster, total) = (&self.name, self.client.name(), cursor.counts.orphaned);
+                metrics::counter!("twinlog_records_orphaned_total", "source" => name.clone()).increment(gone);
+                warn!(
+                    "{name}: {cluster} lost {gone} records of {partition} from offset {end} on; only their copies \
+                     remain ({total} so far)"
+                );
+            })?;
         }
         Ok(saved)
     }
@@ -221,9 +236,9 @@ impl KafkaSource {
         let end = self.client.offset(partition, kafka::Place::End(Isolation::Committed)).await.map_err(passing)?;
         if start > offset {
             let lost = start.abs_diff(offset);
-            (cursor.lost, cursor.leader_epoch) = (cursor.lost + lost, -1);
+            (cursor.counts.lost, cursor.leader_epoch) = (cursor.counts.lost + lost, -1);
             metrics::counter!("twinlog_records_lost_total", "source" => self.name.clone()).increment(lost);
-            let (name, last, total) = (&self.name, start - 1, cursor.lost);
+            let (name, last, total) = (&self.name, start - 1, cursor.counts.lost);
             warn!(
                 "{name}: lost {partition} offsets {offset} to {last}, deleted before they were read ({total} so far)"
             );
@@ -236,10 +251,8 @@ impl KafkaSource {
 
     /// After an unclean election, offsets that were read hold other records. A new lane reads them again.
     fn rewind(&self, feed: &Feed, end: Offset) -> anyhow::Error {
-        let (name, cluster, partition) = (&self.name, self.client.name(), feed.partition());
-        let gone = (feed.offset() - end).max(0);
-        warn!("{name}: {cluster} lost {gone} records of {partition} from offset {end} on; only their copies remain");
-        self.rewinds.lock().insert(partition.clone(), end);
+        let cut = Cut { end, read: feed.offset(), state: feed.state().to_vec() };
+        self.cuts.lock().insert(feed.partition().clone(), cut);
         anyhow!("the log was cut back to offset {end}").context(Passing)
     }
 }
