@@ -85,6 +85,11 @@ impl Cluster {
         self.broker(broker)?.start()
     }
 
+    /// The warnings and errors of a broker since its last start.
+    pub fn log(&mut self, broker: i32) -> Result<String> {
+        Ok(std::fs::read_to_string(self.broker(broker)?.log_file())?)
+    }
+
     fn broker(&mut self, id: i32) -> Result<&mut Node> {
         let found = (1..).zip(&mut self.brokers).find(|(candidate, _)| *candidate == id);
         found.map(|(_, node)| node).with_context(|| format!("there is no broker {id}; ids start at 1"))

@@ -50,10 +50,15 @@ impl Node {
     /// Starts the JVM, and returns once the node serves requests.
     pub fn start(&mut self) -> Result<()> {
         ensure!(self.process.is_none(), "Kafka node {} is already running", self.id);
-        let mut process = Process::spawn(&self.server, &self.dir.join("server.log"))?;
+        let mut process = Process::spawn(&self.server, &self.log_file())?;
         wait_until_started(&mut process).with_context(|| format!("Kafka node {} did not start", self.id))?;
         self.process = Some(process);
         Ok(())
+    }
+
+    /// Where the JVM has written since its last start.
+    pub fn log_file(&self) -> PathBuf {
+        self.dir.join("server.log")
     }
 
     /// Hands over the JVM, for the caller to end.
