@@ -3,6 +3,7 @@
 mod cargo;
 mod fuzz;
 mod kafka;
+mod mutants;
 
 use std::num::NonZeroU32;
 use std::process::ExitCode;
@@ -47,6 +48,8 @@ enum Task {
         #[arg(default_value = "120")]
         seconds: NonZeroU32,
     },
+    /// Take each safeguard out in turn, and see the simulation fail
+    Mutants,
 }
 
 #[derive(Subcommand)]
@@ -69,6 +72,7 @@ fn main() -> ExitCode {
         Task::Chaos { args } => cargo::chaos(&args),
         Task::Bench { args } => cargo::bench(&args),
         Task::Fuzz { seconds } => fuzz::fuzz(seconds),
+        Task::Mutants => mutants::mutants(),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,
