@@ -142,6 +142,12 @@ impl Metadata {
         Some(Partition { cluster: self.cluster_id.clone(), topic: name.clone(), topic_id: topic.id, index })
     }
 
+    /// A partition's leader epoch, if it still exists.
+    pub fn leader_epoch(&self, partition: &Partition) -> Option<i32> {
+        let topic = self.topics.get(&partition.topic).filter(|topic| topic.id == partition.topic_id)?;
+        topic.leader_epochs.get(usize::try_from(partition.index).ok()?).copied()
+    }
+
     /// All partitions of a topic.
     pub fn partitions(&self, topic: &str) -> impl Iterator<Item = Partition> {
         (0..).map_while(move |index| self.partition(topic, index))

@@ -2,6 +2,7 @@
 //! fetches. It blocks, so it has two threads: one follows the group, and one renews the lease.
 
 use std::sync::mpsc::{self as std_mpsc, RecvTimeoutError};
+use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Duration;
 
@@ -18,7 +19,7 @@ use tokio_util::sync::CancellationToken;
 use twinlog_engine::operator::SlotChange;
 use twinlog_engine::pipeline::Assignor;
 
-use crate::error::{ClusterName, Error, Result};
+use crate::error::{Error, Result};
 use crate::wire::Dialer;
 
 /// Members hear of a rebalance only through their heartbeats.
@@ -44,7 +45,7 @@ pub struct Member {
 impl Member {
     pub(crate) async fn join(
         &self,
-        dialer: &Dialer,
+        dialer: &Arc<Dialer>,
         group: &str,
         topic: &str,
         changes: mpsc::UnboundedSender<SlotChange>,
@@ -53,7 +54,8 @@ impl Member {
         let _stop_when_dropped = stop.clone().drop_guard();
         let (renew, renewals) = std_mpsc::channel();
         let seat = Seat {
-            cluster: dialer.cluster.clone(),
+            dialer: dialer.clone(),
+            astray: OnceLock::new(),
             member: self.clone(),
             group: group.into(),
             topic: topic.into(),
@@ -127,7 +129,9 @@ impl Member {
 
 /// One stay in a group.
 struct Seat {
-    cluster: ClusterName,
+    dialer: Arc<Dialer>,
+    /// Set if an address has led librdkafka into the group of the same name on another cluster.
+    astray: OnceLock<Error>,
     member: Member,
     group: String,
     topic: String,
@@ -142,7 +146,7 @@ struct Seat {
 impl Seat {
     /// Reports a failure as soon as it is known, and drops `report` once the consumer has closed.
     fn run(self, config: &ClientConfig, renewals: std_mpsc::Receiver<()>, report: mpsc::UnboundedSender<Error>) {
-        let (cluster, topic) = (self.cluster.clone(), self.topic.clone());
+        let (cluster, topic) = (self.dialer.cluster.clone(), self.topic.clone());
         let created = config.create_with_context::<_, BaseConsumer<_>>(self);
         let consumer = match created.and_then(|consumer| consumer.subscribe(&[&topic]).map(|()| consumer)) {
             Ok(consumer) => consumer,
@@ -161,9 +165,11 @@ impl Seat {
 
     fn follow(&self, consumer: &BaseConsumer<Self>) -> Result<()> {
         while !self.stop.is_cancelled() {
-            let Some(Err(error)) = consumer.poll(POLL) else { continue };
+            let polled = consumer.poll(POLL);
+            self.astray.get().cloned().map_or(Ok(()), Err)?;
+            let Some(Err(error)) = polled else { continue };
             if let Some((code, reason)) = consumer.client().fatal_error() {
-                return Err(self.refusal(code).unwrap_or_else(|| self.cluster.unusable(reason)));
+                return Err(self.refusal(code).unwrap_or_else(|| self.dialer.cluster.unusable(reason)));
             }
             let refusal = error.rdkafka_error_code().and_then(|code| self.refusal(code));
             refusal.filter(|error| !error.is_passing()).map_or(Ok(()), Err)?;
@@ -175,10 +181,10 @@ impl Seat {
     fn refusal(&self, code: RDKafkaErrorCode) -> Option<Error> {
         let Self { group, topic, member, .. } = self;
         Some(match (ResponseError::try_from_code((code as i16).max(0))?, &member.instance_id) {
-            (FencedInstanceId | UnreleasedInstanceId, Some(id)) => self.cluster.unusable(format_args!(
+            (FencedInstanceId | UnreleasedInstanceId, Some(id)) => self.dialer.cluster.unusable(format_args!(
                 "another worker in group {group} has the instance id {id}; give each worker its own"
             )),
-            (code, _) => self.cluster.refused(code, format_args!("group {group} on topic {topic}"), ""),
+            (code, _) => self.dialer.cluster.refused(code, format_args!("group {group} on topic {topic}"), ""),
         })
     }
 
@@ -212,7 +218,11 @@ impl Seat {
         }
     }
 
-    fn gain(&self, slots: Vec<usize>) {
+    fn gain(&self, consumer: &BaseConsumer<Self>, slots: Vec<usize>) {
+        let id = consumer.client().fetch_cluster_id(CLOSE_LIMIT).unwrap_or_default();
+        if let Err(error) = self.dialer.verify("the group's coordinator", &id) {
+            return drop(self.astray.set(error));
+        }
         self.tenure.lock().get_or_insert_with(Instant::now);
         self.send(SlotChange::Assigned(slots));
         self.renew.lock().iter().for_each(|renew| _ = renew.send(()));
@@ -239,6 +249,8 @@ impl ConsumerContext for Seat {
         let slots: Vec<_> = partitions.elements().iter().map(|element| element.partition() as usize).collect();
         let is_gain = event == RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
         if !is_gain && consumer.assignment_lost() {
+            let (group, cluster) = (&self.group, &self.dialer.cluster.0);
+            tracing::warn!("dropped from group {group} on {cluster}; its partitions are held until a worker gets them");
             self.tenure.lock().take();
             self.send(SlotChange::Lost);
         } else if !is_gain {
@@ -252,7 +264,7 @@ impl ConsumerContext for Seat {
             (false, false) => consumer.unassign(),
         };
         match acknowledged {
-            Ok(()) if is_gain => self.gain(slots),
+            Ok(()) if is_gain => self.gain(consumer, slots),
             Ok(()) => {}
             Err(error) => self.error(error, "cannot finish a rebalance"),
         }
@@ -261,7 +273,7 @@ impl ConsumerContext for Seat {
 
 impl ClientContext for Seat {
     fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
-        tracing::debug!(cluster = &*self.cluster.0, group = self.group, "librdkafka: {facility}: {message}");
+        tracing::debug!(cluster = &*self.dialer.cluster.0, group = self.group, "librdkafka: {facility}: {message}");
     }
 
     fn error(&self, error: KafkaError, reason: &str) {

@@ -203,7 +203,7 @@ impl Runs {
         self.runs.truncate(kept);
         let range = |from: Offset, gap, length| {
             let start = from.checked_add_unsigned(gap)?;
-            Some(start..start.checked_add_unsigned(length)?)
+            Some(start..start.checked_add_unsigned(length)?).filter(|range| !range.is_empty())
         };
         for &(source_gap, length, target_gap, target_length) in &packed.runs {
             let at = self.end_of_first(self.runs.len());
@@ -211,6 +211,7 @@ impl Runs {
             let target = range(at.target, target_gap, target_length.unwrap_or(length)).context(DAMAGED)?;
             self.runs.push(Run { source, target, exact: target_length.is_none() });
         }
+        ensure!(packed.marks.source >= 0 && packed.marks.target >= self.end_of_first(self.runs.len()).target, DAMAGED);
         self.marks = packed.marks;
         Ok(())
     }

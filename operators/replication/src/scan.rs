@@ -21,12 +21,14 @@ pub struct Scan {
     pub partition: Partition,
     /// What is left to read.
     pub offsets: Range<Offset>,
+    /// Whether part of the stretch lay below the log's start.
+    pub has_expired: bool,
     fetched: VecDeque<Chunk>,
 }
 
 impl Scan {
     pub fn new(client: Arc<dyn Client>, reader: Arc<dyn Reader>, partition: Partition, offsets: Range<Offset>) -> Self {
-        Self { client, reader, partition, offsets, fetched: VecDeque::new() }
+        Self { client, reader, partition, offsets, has_expired: false, fetched: VecDeque::new() }
     }
 
     pub async fn next(&mut self) -> Result<Option<Chunk>> {
@@ -68,7 +70,7 @@ impl Scan {
             Err(error) if error.code() == Some(ResponseError::OffsetOutOfRange) => {
                 let start = self.client.offset(&self.partition, Place::Start).await.map_err(passing)?;
                 if start > offset {
-                    self.offsets.start = start;
+                    (self.offsets.start, self.has_expired) = (start, true);
                     return Ok(());
                 }
             }

@@ -72,11 +72,14 @@ impl Link {
             from.cluster_id,
             to.cluster_id
         );
-        // A one-way link needs no right to read its source's state.
-        let target_was = self.from.remembered_id(&self.pipeline, to_name).await.unwrap_or(None);
+        let sides = [(from_name, &from.cluster_id), (to_name, &to.cluster_id)];
         let source_was = self.to.remembered_id(&self.pipeline, from_name).await?;
-        for (name, was, is) in [(to_name, &target_was, &to.cluster_id), (from_name, &source_was, &from.cluster_id)] {
-            if let Some(was) = was.as_ref().filter(|was| *was != is) {
+        // Either address may lead to the cluster that has the record.
+        for (site, (name, is)) in [&self.from, &self.to].into_iter().flat_map(|site| sides.map(|side| (site, side))) {
+            let was = site.remembered_id(&self.pipeline, name).await;
+            // A one-way link needs no right to read its source's state.
+            let was = if std::ptr::eq(site, &self.to) { was? } else { was.unwrap_or(None) };
+            if let Some(was) = was.filter(|was| was != is) {
                 bail!(
                     "{name} had cluster id {was} and now has {is}; check its address, or give it a new name in the \
                      file if it was replaced"

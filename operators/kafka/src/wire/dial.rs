@@ -64,7 +64,8 @@ impl Dialer {
         opened.map_err(Error::before_sending).inspect(|_| self.log_recovery(Some(address)))
     }
 
-    fn verify(&self, address: &str, id: &str) -> Result<()> {
+    /// Checks that `address` leads to the cluster that answered first.
+    pub fn verify(&self, address: &str, id: &str) -> Result<()> {
         if id.is_empty() {
             return Err(self.cluster.unreachable(format_args!("{address} has no cluster id yet")));
         }

@@ -3,11 +3,10 @@
 use std::collections::VecDeque;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use anyhow::anyhow;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use twinlog_engine::batch;
-use twinlog_engine::operator::{Passing, Run};
+use twinlog_engine::operator::Run;
 use twinlog_engine::{Offset, Result};
 
 use super::lookout::Lookout;
@@ -37,8 +36,8 @@ impl Writer {
         let mut lookout = Lookout::new(self, identity.is_some());
         let mut reported = None;
         loop {
-            let has_same_leader = self.target.leader_epoch(&self.landed.partition) == Some(self.position.leader_epoch);
-            while let Some(stamp) = next.filter(|_| has_same_leader && (in_flight.is_empty() || is_recent(oldest))) {
+            let leader = self.check_leader();
+            while let Some(stamp) = next.filter(|_| leader.is_ok() && (in_flight.is_empty() || is_recent(oldest))) {
                 let Some(piece) = self.inbox.peek_piece()? else { break };
                 // Sequence numbers could wrap, but a new epoch is simpler.
                 let following = i32::try_from(i64::from(stamp.sequence) + piece.contents.count());
@@ -60,9 +59,9 @@ impl Writer {
             if in_flight.is_empty() {
                 if self.inbox.is_empty() && self.inbox.is_closed() {
                     return Ok(false);
-                } else if !has_same_leader {
-                    return Err(anyhow!("its leader on {} has changed", self.target.site.name()).context(Passing));
-                } else if !self.inbox.is_empty() {
+                }
+                leader?;
+                if !self.inbox.is_empty() {
                     return Ok(true);
                 }
                 lookout.resume(self.inbox.is_caught_up());

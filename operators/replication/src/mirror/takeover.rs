@@ -61,8 +61,9 @@ pub(super) async fn plan(
         }
         None => at_end,
     };
-    let tail =
-        Tail { scan: target.scan(partition, position.mark..end), signature, last: position.last, newest, must_match };
+    let mut tail = Tail::new(target.scan(partition, position.mark..end), signature, position.last);
+    (tail.newest, tail.must_match) = (newest, must_match);
+    tail.starts_midway = position.source < lane.start || must_match;
     Ok(Takeover { position, tail })
 }
 
@@ -110,8 +111,6 @@ fn go_back(
 impl Target {
     /// The partition's leader epoch, as last seen.
     pub(super) fn leader_epoch(&self, partition: &Partition) -> Option<i32> {
-        let metadata = self.site.client.last_metadata()?;
-        let topic = metadata.topics.get(&partition.topic).filter(|topic| topic.id == partition.topic_id)?;
-        topic.leader_epochs.get(partition.index as usize).copied()
+        self.site.client.last_metadata()?.leader_epoch(partition)
     }
 }

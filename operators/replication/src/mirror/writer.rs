@@ -81,6 +81,8 @@ impl Writer {
         let (sources, size) = (record.offset()..record.offset() + 1, bytes.len());
         batch::stamp(&mut bytes, self.signature.producer_id(identity), identity.epoch, 0);
         self.lease.held().await;
+        // Any leader takes a new epoch, even one that has lost the copies before it.
+        self.check_leader()?;
         let offset = match self.target.site.client.produce(&self.landed.partition, bytes.freeze()).await {
             Ok(offset) => self.check_ack(offset)?,
             Err(error) => {
@@ -95,8 +97,7 @@ impl Writer {
 
         // The last owner's writes may have landed just before. This also reads the record back.
         let scan = self.target.scan(&self.landed.partition, self.position.mark..offset + 1);
-        let (signature, last) = (self.signature.clone(), self.position.last);
-        if !self.skip_copied(Tail { scan, signature, last, newest: None, must_match: false }).await? {
+        if !self.skip_copied(Tail::new(scan, self.signature.clone(), self.position.last)).await? {
             return Ok(None);
         }
         if self.position.last.map(|stamp| stamp.identity) != Some(identity) {
@@ -156,7 +157,7 @@ impl Writer {
         self.position.mark = tail.end();
         self.position.last = tail.last;
         self.position.reserved = self.position.reserved.max(tail.last.map(|stamp| stamp.identity));
-        if !is_equal {
+        if !is_equal || tail.appended > copies {
             if tail.must_match {
                 let cluster = self.target.site.name();
                 let reason = format!(
@@ -164,7 +165,7 @@ impl Writer {
                 );
                 return Err(Remedy::CopyAgain.of(reason));
             }
-            return Err(self.give_up_matching(copies).await?);
+            return Err(self.give_up_matching(copies.max(tail.appended)).await?);
         }
         self.count_duplicates(repeats, "its last owner's write landed during the takeover");
         Ok(true)
@@ -212,6 +213,14 @@ impl Writer {
             metrics::counter!("twinlog_records_duplicated_total", "mirror" => node.clone()).increment(count);
             warn!("{node}: {} has {count} duplicate records ({total} so far): {cause}", self.source);
         }
+    }
+
+    /// What the lane knows of the target holds for one leader only. The next lane checks what a new one has.
+    pub(super) fn check_leader(&self) -> Result<()> {
+        if self.target.leader_epoch(&self.landed.partition) != Some(self.position.leader_epoch) {
+            return Err(anyhow!("its leader on {} has changed", self.target.site.name()).context(Passing));
+        }
+        Ok(())
     }
 
     /// An offset below the mark means that the target lost records, or took the batch for a repeat.

@@ -24,7 +24,8 @@ pub fn batch(offset: Offset, fetched: Fetched, leader_epoch: &mut i32) -> (Batch
             ));
         }
         // The checksum leaves out the base offset, and one that is too high would skip the records below it.
-        if header.base_offset >= fetched.end {
+        // A batch that follows on may well pass the reported end, which the broker notes before it reads.
+        if header.base_offset > end.max(fetched.end) {
             return Err(anyhow!("the batch after offset {end} is corrupt: it claims to start beyond the log's end"));
         }
         while let Some((producer, _)) = aborted.pop_if(|(_, first_offset)| *first_offset < header.end_offset) {
@@ -42,5 +43,5 @@ pub fn batch(offset: Offset, fetched: Fetched, leader_epoch: &mut i32) -> (Batch
     });
     let is_stuck = has_bytes && end == offset;
     let damage = result.err().or_else(|| is_stuck.then(|| anyhow!("the batch at offset {offset} is corrupt")));
-    (Batch::new(offset..end, chunks).with_source_end(fetched.end), damage)
+    (Batch::new(offset..end, chunks).with_source_end(fetched.end.max(end)), damage)
 }

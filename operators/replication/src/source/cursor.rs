@@ -10,7 +10,7 @@ use crate::state::{decode, encode};
 #[derive(Serialize, Deserialize)]
 pub struct Cursor {
     pub topic: Uuid,
-    /// That of the last record read, or -1.
+    /// A leader epoch whose log has all that was read, or -1.
     pub leader_epoch: i32,
     pub counts: Counts,
 }

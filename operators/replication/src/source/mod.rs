@@ -2,15 +2,14 @@
 
 pub mod committed;
 mod cursor;
+mod locate;
 mod progress;
 mod start;
 
-use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
-use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::time::sleep;
@@ -19,10 +18,11 @@ use twinlog_engine::batch::Batch;
 use twinlog_engine::operator::{Partition, Passing, Saved, Source};
 use twinlog_engine::pipeline::{Config, Patterns, Place, Problem};
 use twinlog_engine::run::{Feed, Lanes};
-use twinlog_engine::{Offset, Result, async_trait};
+use twinlog_engine::{Result, async_trait};
 use twinlog_kafka::{self as kafka, Client, Isolation, Metadata, Read, Reader, ResponseError};
 
 pub use self::cursor::Cursor;
+use self::locate::locate;
 use self::progress::Progress;
 pub use self::start::Start;
 use crate::checkpoint::worker_group;
@@ -89,7 +89,6 @@ impl Config for KafkaSourceConfig {
             topics: self.selection(),
             start: self.start,
             reader: OnceLock::new(),
-            cuts: Mutex::default(),
         })
     }
 }
@@ -101,16 +100,6 @@ pub struct KafkaSource {
     start: Option<Start>,
     progress: Progress,
     reader: OnceLock<Arc<dyn Reader>>,
-    cuts: Mutex<HashMap<Partition, Cut>>,
-}
-
-/// A lane's finding that the log has lost records which it had read, for the next lane to act on.
-struct Cut {
-    /// The log is unchanged below this.
-    end: Offset,
-    /// The offset and state that the lane had reached.
-    read: Offset,
-    state: Vec<u8>,
 }
 
 #[async_trait]
@@ -132,31 +121,7 @@ impl Source for KafkaSource {
             Some(saved) => Some(saved),
             None => self.progress.load(partition).await?,
         };
-        let start = async || self.client.offset(partition, kafka::Place::Start).await.map_err(passing);
-        let Some(mut saved) = saved else { return Ok(Cursor::start_at(partition, start().await?)) };
-        // If the checkpoint has moved on since, another worker has dealt with it. If it is behind, reading finds out.
-        let cut =
-            self.cuts.lock().remove(partition).filter(|cut| (cut.read, &cut.state) == (saved.offset, &saved.source));
-        if decode::<Cursor>(&saved.source)?.topic != partition.topic_id {
-            let start = start().await?;
-            warn!("{}: {partition} belongs to a re-created topic, which is read from its start", self.name);
-            saved.rewind(start);
-            saved.offset = start;
-            Cursor::after_jump(&mut saved, |cursor| cursor.topic = partition.topic_id)?;
-        } else if let Some(Cut { end, .. }) = cut {
-            let gone = (saved.offset - end).max(0).unsigned_abs();
-            saved.rewind(end);
-            Cursor::after_jump(&mut saved, |cursor| {
-                cursor.counts.orphaned += gone;
-                let (name, cluster, total) = (&self.name, self.client.name(), cursor.counts.orphaned);
-                metrics::counter!("twinlog_records_orphaned_total", "source" => name.clone()).increment(gone);
-                warn!(
-                    "{name}: {cluster} lost {gone} records of {partition} from offset {end} on; only their copies \
-                     remain ({total} so far)"
-                );
-            })?;
-        }
-        Ok(saved)
+        locate(&self.name, &*self.client, partition, saved).await
     }
 
     async fn read(&self, feed: &mut Feed) -> Result<()> {
@@ -168,7 +133,7 @@ impl Source for KafkaSource {
             let (partition, offset, last_epoch) = (feed.partition().clone(), feed.offset(), cursor.leader_epoch);
             let read = Read { partition, offset, last_epoch, max_bytes: feed.room().await, wait };
             match reader.fetch(read).await {
-                Ok(kafka::Fetched { diverged: Some(end), .. }) => return Err(self.rewind(feed, end)),
+                Ok(kafka::Fetched { diverged: Some(_), .. }) => return Err(cut_back()),
                 Ok(fetched) => {
                     let (batch, damage) = committed::batch(offset, fetched, &mut cursor.leader_epoch);
                     if let Some(damage) = damage {
@@ -244,15 +209,13 @@ impl KafkaSource {
             );
             feed.push(Batch::new(offset..start, Vec::new()).with_source_end(end), encode(cursor));
         } else if end < offset {
-            return Err(self.rewind(feed, end));
+            return Err(cut_back());
         }
         Ok(())
     }
+}
 
-    /// After an unclean election, offsets that were read hold other records. A new lane reads them again.
-    fn rewind(&self, feed: &Feed, end: Offset) -> anyhow::Error {
-        let cut = Cut { end, read: feed.offset(), state: feed.state().to_vec() };
-        self.cuts.lock().insert(feed.partition().clone(), cut);
-        anyhow!("the log was cut back to offset {end}").context(Passing)
-    }
+/// After an unclean election, offsets that were read hold other records. The next lane finds out which.
+fn cut_back() -> anyhow::Error {
+    anyhow!("the log has lost records that were read").context(Passing)
 }

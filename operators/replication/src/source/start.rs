@@ -16,7 +16,7 @@ use crate::state::passing;
 /// Where to begin: `earliest`, `latest`, or a time.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Start(Place);
+pub struct Start(pub(crate) Place);
 
 impl TryFrom<String> for Start {
     type Error = String;
