@@ -2,10 +2,13 @@
 //!
 //! Each file holds one behaviour and is named as a claim, which the names of its tests complete.
 
+mod audit;
+mod changed_logs;
 mod command_line;
 mod copying;
 mod faults;
 mod groups;
+mod held;
 mod pipelines;
 mod support;
 mod topics;

@@ -24,5 +24,5 @@ fn so_the_targets_own_idempotent_writes_are_all_stored() {
 }
 
 fn producer_ids(topic: &Topic) -> BTreeSet<i64> {
-    topic.batches().iter().map(|batch| batch.producer_id).collect()
+    topic.batches().iter().map(|batch| batch.stamp.producer_id).collect()
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 use crate::support::*;
 
 #[test]
-fn until_it_is_repaired() {
+fn until_it_is_repaired_or_set_aside_whole() {
     let [dc1] = Site::private(["dc1"]);
     let [_, dc2] = Site::shared();
     let [source, target] = Topic::on([&dc1, &dc2], "orders", 2);
@@ -32,6 +32,22 @@ fn until_it_is_repaired() {
     flip_bit(&segment, inside_the_value);
     worker.await_resumed(&source, 0);
     target.await_writes_of(&[&source]);
+    worker.stop();
+
+    let copied = source.written();
+    source.write_with(&[], &plain("rots for good", 0..3));
+    flip_bit(&segment, segment.metadata().unwrap().len() - 10);
+    let batch = source.batches().pop().unwrap();
+    let after = source.append(20);
+    let worker = pipeline.spawn();
+    worker.await_held(&source, 0, "corrupt");
+
+    assert!(!pipeline.resume(&source, &["--skip-record"]).says("rots for good"));
+
+    target.await_records(&[copied, after].concat());
+    let [letter] = dc1.dead_letters(&source).try_into().expect("one dead letter");
+    let value = letter.value.unwrap();
+    assert!(value.starts_with(&batch.offsets.start.to_be_bytes()) && value.ends_with(&batch.body), "{value:?}");
 }
 
 fn flip_bit(path: &Path, position: u64) {

@@ -3,6 +3,12 @@
 mod a_change_of_leader_keeps_partition_and_order;
 mod a_corrupt_batch_holds_its_partition_only;
 mod a_dropped_record_does_not_carry_the_checkpoint_past_an_unsent_one;
+mod a_forgotten_producer_keeps_its_order;
+mod a_refused_timestamp_is_neither_skipped_nor_changed;
 mod a_refused_write_is_not_skipped;
+mod a_stalled_partition_never_looks_caught_up;
 mod an_oversized_record_holds_its_partition_only;
 mod an_unreachable_cluster_stops_only_its_own_links;
+mod copying_outlasts_epochs_and_sequence_numbers;
+mod duplicates_are_counted;
+mod memory_stays_within_the_budget;

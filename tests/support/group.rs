@@ -3,9 +3,9 @@
 use std::fmt;
 use std::time::Instant;
 
-use rdkafka::Offset;
 use rdkafka::admin::AdminOptions;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
+use rdkafka::{Offset, TopicPartitionList};
 
 use super::client::finish;
 use super::topic::REQUEST_TIMEOUT;
@@ -49,8 +49,18 @@ impl Group {
 
     /// Commits one offset for each partition, as an operator's tool does.
     pub fn commit(&self, offsets: &[i64]) {
-        let positions = self.topic.positions(offsets.iter().copied().map(Offset::Offset));
-        eventually(&format!("a commit of {self}"), || Ok(self.outsider.commit(&positions, CommitMode::Sync)?));
+        self.commit_positions(&self.topic.positions(offsets.iter().copied().map(Offset::Offset)));
+    }
+
+    /// Commits an offset of partition 0 with a note, which Kafka calls metadata.
+    pub fn commit_with_note(&self, offset: i64, note: &str) {
+        let positions = self.topic.positions([Offset::Offset(offset)]);
+        positions.elements()[0].set_metadata(note);
+        self.commit_positions(&positions);
+    }
+
+    fn commit_positions(&self, positions: &TopicPartitionList) {
+        eventually(&format!("a commit of {self}"), || Ok(self.outsider.commit(positions, CommitMode::Sync)?));
     }
 
     /// Deletes the group, with its offsets in all topics.

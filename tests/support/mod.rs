@@ -1,13 +1,15 @@
-//! What the tests are written in. Nothing here uses twinlog's own code: records are written and read by librdkafka.
+//! What the tests are written in. Records are written and read by librdkafka, and never by twinlog's own code.
 //!
 //! A test takes some [`Site`]s, creates a [`Topic`] on them, runs a [`Pipeline`] and writes. Methods named `await_…`
 //! poll until their claim holds, and fail the test with the last thing seen if it never does.
 
 mod batches;
 mod client;
+mod command;
 mod contents;
 mod group;
 mod names;
+mod network;
 mod pipeline;
 mod quota;
 mod record;
@@ -15,16 +17,19 @@ mod site;
 mod topic;
 mod traffic;
 mod wait;
+mod wire;
 mod worker;
 mod writer;
 
+pub use batches::Stamp;
 pub use contents::await_mirrored;
 pub use names::scoped;
+pub use network::{Detour, HeldWrite, carries, refuse};
 pub use pipeline::Pipeline;
 pub use quota::hold_off_new_clusters;
-pub use record::{CODECS, Record, noise, now_ms, numbered};
-pub use site::Site;
+pub use record::{CODECS, Record, noise, now_ms, numbered, plain};
+pub use site::{Site, kafka_version};
 pub use topic::{EAGER_COMPACTION, Topic};
 pub use traffic::Traffic;
 pub use wait::{A_WHILE, await_eq, await_true, throughout};
-pub use worker::Worker;
+pub use worker::{Worker, await_shares};

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::group::Group;
-use super::{Site, Topic, Worker, await_mirrored, scoped};
+use super::{Site, Topic, Worker, await_eq, await_mirrored, scoped};
 
 #[derive(Clone)]
 pub struct Pipeline {
@@ -32,8 +32,27 @@ impl Pipeline {
     }
 
     fn new(name: &str, sites: &[&Site], links: Vec<(&'static str, &'static str)>) -> Self {
-        let clusters = sites.iter().map(|site| (site.client.name, site.client.bootstrap.clone())).collect();
+        let clusters = sites.iter().map(|site| (site.client.name, site.bootstrap().into())).collect();
         Self { name: scoped(name), clusters, links, replicate: json!({ "topics": [scoped(".*")] }), workers: json!({}) }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn named(self, name: &str) -> Self {
+        Self { name: scoped(name), ..self }
+    }
+
+    /// Covers one topic only, under a name of its own.
+    pub fn only(self, topic: &Topic) -> Self {
+        Self { name: topic.name().into(), ..self.set("topics", [topic.name()]) }
+    }
+
+    /// Gives a cluster's name the address of another site.
+    pub fn pointing(mut self, cluster: &'static str, at: &Site) -> Self {
+        self.clusters.insert(cluster, at.bootstrap().into());
+        self
     }
 
     /// Sets a key under `replicate`.
@@ -70,10 +89,33 @@ impl Pipeline {
 
     /// Starts a worker, and does not wait for it.
     pub fn spawn(&self) -> Worker {
+        self.spawn_with(&[])
+    }
+
+    /// Starts a worker with more arguments after the file.
+    pub fn spawn_with(&self, arguments: &[&str]) -> Worker {
+        Worker::with_arguments(&self.yaml(), arguments)
+    }
+
+    /// Starts two workers on a pipeline that has one partition. Returns the one that reads it, and the spare.
+    pub fn run_with_spare(&self) -> [Worker; 2] {
+        let mut workers = [self.run(), self.spawn()];
+        let source = self.links[0].0;
+        workers[1].await_sources(source, 1);
+        await_eq(
+            "the workers to read one partition",
+            || workers.iter().map(|it| it.share_of(source)).sum::<usize>(),
+            1,
+        );
+        workers.sort_by_key(|worker| worker.share_of(source) == 0);
+        workers
+    }
+
+    pub(super) fn yaml(&self) -> String {
         let Self { name, replicate, workers, .. } = self;
         let cluster = |(name, address): (&&str, _)| (name.to_string(), json!({ "bootstrap": address }));
         let clusters = Value::Object(self.clusters.iter().map(cluster).collect());
-        Worker::of_yaml(&format!("name: {name}\nclusters: {clusters}\nreplicate: {replicate}\nworkers: {workers}\n"))
+        format!("name: {name}\nclusters: {clusters}\nreplicate: {replicate}\nworkers: {workers}\n")
     }
 
     /// The group in which the direction from `source` to `target` shows how far it has copied.

@@ -19,6 +19,7 @@ pub struct Record {
     pub key: Option<Bytes>,
     pub value: Option<Bytes>,
     pub headers: Vec<(String, Option<Bytes>)>,
+    /// -1 for none.
     pub timestamp: i64,
 }
 
@@ -36,7 +37,7 @@ impl Record {
             key: message.key().map(Bytes::copy_from_slice),
             value: message.payload().map(Bytes::copy_from_slice),
             headers: headers.map(|header| (header.key.into(), header.value.map(Bytes::copy_from_slice))).collect(),
-            timestamp: message.timestamp().to_millis().expect("a timestamp"),
+            timestamp: message.timestamp().to_millis().unwrap_or(-1),
         }
     }
 }
@@ -61,6 +62,11 @@ pub fn numbered(label: &str, numbers: Range<usize>, partitions: usize) -> Vec<Re
         record
     };
     numbers.map(record).collect()
+}
+
+/// Distinct records for partition 0, with no headers.
+pub fn plain(label: &str, numbers: Range<usize>) -> Vec<Record> {
+    numbers.map(|n| Record::new(format!("{label}-{n}"), format!("record {n} of {label}"))).collect()
 }
 
 /// Bytes that no codec can shrink.

@@ -4,15 +4,21 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use rdkafka::admin::ResourceSpecifier;
-use twinlog_rig::{Cluster, Endpoint, Options};
+use twinlog_rig::{Cluster, Endpoint, Options, Proxy};
 
 use super::client::Client;
 use super::quota::{Place, hold_off_new_clusters};
-use super::{Topic, scoped};
+use super::{Record, Topic, await_eq, scoped};
+
+/// The version of Apache Kafka that this run tests, such as `4.3.1`.
+pub fn kafka_version() -> String {
+    Options::default().version
+}
 
 pub struct Site {
     pub(super) client: Client,
     endpoint: Endpoint,
+    proxy: Option<Proxy>,
     private: Option<(Cluster, Rc<Place>)>,
 }
 
@@ -35,16 +41,34 @@ impl Site {
         let mut clusters = Cluster::start_all(names.map(|_| options.clone())).unwrap().into_iter();
         names.map(|name| {
             let cluster = clusters.next().expect("a cluster for each name");
-            Self::new(name, cluster.endpoint().clone(), Some((cluster, place.clone())))
+            let proxy = options.proxied.then(|| cluster.proxy().clone());
+            Self { proxy, ..Self::new(name, cluster.endpoint().clone(), Some((cluster, place.clone()))) }
         })
     }
 
-    fn new(name: &'static str, endpoint: Endpoint, private: Option<(Cluster, Rc<Place>)>) -> Self {
-        Self { client: Client::new(name, endpoint.bootstrap()), endpoint, private }
+    /// A private cluster that twinlog reaches through a [`Proxy`], and the test directly.
+    pub fn proxied(name: &'static str, options: Options) -> Self {
+        let [site] = Self::private_with([name], Options { proxied: true, ..options });
+        site
     }
 
+    /// A private cluster of two brokers, for [`Self::lose_what_is_written`].
+    pub fn with_two_brokers(name: &'static str) -> Self {
+        let [site] = Self::private_with([name], Options { brokers: 2, ..Options::default() });
+        site
+    }
+
+    fn new(name: &'static str, endpoint: Endpoint, private: Option<(Cluster, Rc<Place>)>) -> Self {
+        Self { client: Client::new(name, endpoint.bootstrap()), endpoint, proxy: None, private }
+    }
+
+    /// The address that twinlog is given.
     pub fn bootstrap(&self) -> &str {
-        self.endpoint.bootstrap()
+        self.proxy.as_ref().map_or(self.endpoint.bootstrap(), Proxy::bootstrap)
+    }
+
+    pub fn proxy(&self) -> &Proxy {
+        self.proxy.as_ref().expect("a proxied site")
     }
 
     /// A handle on one of the calling test's topics, which need not exist.
@@ -54,6 +78,16 @@ impl Site {
 
     pub fn topic_named(&self, full_name: &str) -> Topic {
         Topic::new(self.client.clone(), full_name)
+    }
+
+    /// What `resume --skip-record` has set aside from a topic.
+    pub fn dead_letters(&self, of: &Topic) -> Vec<Record> {
+        let (topic, origin) = (self.topic_named("twinlog.dead-letters"), Some(of.name().to_owned().into()));
+        let letters = if topic.exists() { topic.read() } else { Vec::new() };
+        letters
+            .into_iter()
+            .filter(|letter| letter.headers.contains(&("twinlog.topic".into(), origin.clone())))
+            .collect()
     }
 
     /// Refuses all clients, the test's included, an operation such as `Write`.
@@ -68,6 +102,28 @@ impl Site {
     /// The rig's cluster, to stop and restart its brokers.
     pub fn brokers(&mut self) -> &mut Cluster {
         &mut self.private.as_mut().expect("only a private cluster may be tampered with").0
+    }
+
+    /// Runs `write` while broker 2 is down, then makes that broker the leader of `topics`, whose one partition must
+    /// be on brokers 1 and 2. Broker 1 returns as a follower, and drops what only it had.
+    pub fn lose_what_is_written(&mut self, topics: &[&Topic], write: impl FnOnce()) {
+        self.brokers().stop(2).unwrap();
+        write();
+        self.brokers().stop(1).unwrap();
+        self.brokers().restart(2).unwrap();
+        for topic in topics {
+            self.endpoint.elect_unclean_leader(topic.name(), 0).unwrap();
+            await_eq(&format!("the leader of {topic}"), || topic.leaders(), [2]);
+        }
+        self.brokers().restart(1).unwrap();
+    }
+
+    /// Limits how many bytes a second twinlog may write.
+    pub fn throttle_twinlog(&self, rate: usize) {
+        assert!(self.private.is_some(), "only a private cluster may be tampered with");
+        let quota = format!("producer_byte_rate={rate}");
+        let args = ["--alter", "--entity-type", "clients", "--entity-name", "twinlog", "--add-config", &quota];
+        self.endpoint.tool("kafka.admin.ConfigCommand", &args).unwrap();
     }
 
     /// The file in which broker 1 keeps the first records of a partition.

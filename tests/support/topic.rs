@@ -53,9 +53,26 @@ impl Topic {
     pub fn create(self, partitions: usize, settings: Settings) -> Self {
         let mut topic = NewTopic::new(&self.name, partitions as i32, TopicReplication::Fixed(-1));
         topic.config = settings.into();
-        finish(self.client.admin.create_topics([&topic], &AdminOptions::new())).unwrap().remove(0).unwrap();
-        self.await_partitions(partitions);
+        self.create_as(&topic);
         self
+    }
+
+    /// Creates the topic with each partition on the given brokers, of which the first leads.
+    pub fn create_on(self, brokers: &[&[i32]]) -> Self {
+        self.create_as(&NewTopic::new(&self.name, brokers.len() as i32, TopicReplication::Variable(brokers)));
+        self
+    }
+
+    /// Deletes the topic, and returns a handle on a new one with the same name and number of partitions.
+    pub fn recreate(&self) -> Self {
+        let partitions = self.partitions();
+        self.delete();
+        Self::new(self.client.clone(), &self.name).create(partitions, &[])
+    }
+
+    fn create_as(&self, topic: &NewTopic) {
+        finish(self.client.admin.create_topics([topic], &AdminOptions::new())).unwrap().remove(0).unwrap();
+        self.await_partitions(topic.num_partitions as usize);
     }
 
     pub fn grow_to(&self, partitions: usize) {
@@ -113,6 +130,10 @@ impl Topic {
 
     pub fn replica_counts(&self) -> Vec<usize> {
         self.describe(|partition| partition.replicas().len())
+    }
+
+    pub fn in_sync_counts(&self) -> Vec<usize> {
+        self.describe(|partition| partition.isr().len())
     }
 
     fn describe<T>(&self, fact: impl Fn(&MetadataPartition) -> T) -> Vec<T> {

@@ -21,21 +21,25 @@ pub struct Worker {
 
 impl Worker {
     pub fn of_yaml(pipeline: &str) -> Self {
+        Self::with_arguments(pipeline, &[])
+    }
+
+    pub(super) fn with_arguments(pipeline: &str, arguments: &[&str]) -> Self {
         eprintln!("Running\n{pipeline}");
         let dir = scratch();
         let file = dir.path().join("pipeline.yaml");
         fs::write(&file, pipeline).unwrap();
-        Self::spawn(&file, &[], dir)
+        Self::spawn(&file, arguments, &[], dir)
     }
 
     /// Runs a file of the repository, with the address of dc1 in `DC1` and so on.
     pub fn of_sample(file: &str, sites: &[&Site]) -> Self {
-        Self::spawn(&Path::new(env!("CARGO_MANIFEST_DIR")).join(file), sites, scratch())
+        Self::spawn(&Path::new(env!("CARGO_MANIFEST_DIR")).join(file), &[], sites, scratch())
     }
 
-    fn spawn(file: &Path, sites: &[&Site], dir: Scratch) -> Self {
+    fn spawn(file: &Path, arguments: &[&str], sites: &[&Site], dir: Scratch) -> Self {
         let mut command = Command::new(env!("CARGO_BIN_EXE_twinlog"));
-        command.arg("run").arg(file);
+        command.arg("run").arg(file).args(arguments);
         command.envs(sites.iter().map(|site| (site.client.name.to_uppercase(), site.bootstrap())));
         let log = dir.path().join("log");
         Self { process: Some(Process::spawn(&command, &log).unwrap()).into(), log, _dir: dir }
@@ -52,6 +56,21 @@ impl Worker {
     #[track_caller]
     pub fn kill(self) {
         self.assert_running();
+    }
+
+    /// Sends SIGSTOP.
+    pub fn freeze(&self) {
+        self.process.borrow().as_ref().expect("a process").freeze().unwrap();
+    }
+
+    pub fn thaw(&self) {
+        self.process.borrow().as_ref().expect("a process").thaw().unwrap();
+    }
+
+    /// Checks that no line of the log contains `part`.
+    #[track_caller]
+    pub fn assert_never_said(&self, part: &str) {
+        assert_eq!(self.lines_with(&[part]), [""; 0]);
     }
 
     /// The lines of the log that contain all of `parts`.
@@ -93,9 +112,19 @@ impl Worker {
     /// The processor time used so far, in user and kernel mode.
     pub fn cpu_time(&self) -> Duration {
         const TICK: Duration = Duration::from_millis(10);
+        self.proc_file("stat").split(' ').skip(13).take(2).map(|ticks| TICK * ticks.parse::<u32>().unwrap()).sum()
+    }
+
+    /// The most memory that has been resident so far, in bytes.
+    pub fn peak_memory(&self) -> usize {
+        let status = self.proc_file("status");
+        let kibibytes = status.split_whitespace().skip_while(|word| *word != "VmHWM:").nth(1).expect("a peak");
+        kibibytes.parse::<usize>().unwrap() << 10
+    }
+
+    fn proc_file(&self, name: &str) -> String {
         let id = self.process.borrow().as_ref().expect("a process").id();
-        let stat = fs::read_to_string(format!("/proc/{id}/stat")).unwrap();
-        stat.split(' ').skip(13).take(2).map(|ticks| TICK * ticks.parse::<u32>().unwrap()).sum()
+        fs::read_to_string(format!("/proc/{id}/{name}")).unwrap()
     }
 
     #[track_caller]
@@ -117,6 +146,16 @@ impl Worker {
     fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(&self.log).unwrap()).into()
     }
+}
+
+/// Waits until each worker reads a part of `source`, and all of them the whole.
+#[track_caller]
+pub fn await_shares(workers: &[&Worker], source: &Topic) {
+    eventually(&format!("the workers to share {source}"), || {
+        let shares: Vec<_> = workers.iter().map(|worker| worker.share_of(source.client.name)).collect();
+        ensure!(!shares.contains(&0) && shares.iter().sum::<usize>() == source.partitions(), "they read {shares:?}");
+        Ok(())
+    });
 }
 
 impl Drop for Worker {

@@ -24,14 +24,11 @@ fn share_and_part(end: fn(Worker)) {
     await_flow();
 
     let second = pipeline.spawn();
-    await_true("each worker to read a part, and both the whole", || {
-        let shares = [&first, &second].map(|worker| worker.share_of("dc1"));
-        !shares.contains(&0) && shares[0] + shares[1] == PARTITIONS
-    });
+    await_shares(&[&first, &second], &source);
     await_flow();
 
     end(first);
-    await_eq("the remaining worker's share", || second.share_of("dc1"), PARTITIONS);
+    await_shares(&[&second], &source);
     await_flow();
 
     traffic.stop();

@@ -1,0 +1,10 @@
+//! Logs, topics and clusters that are no longer the ones in the checkpoint.
+
+mod a_recreated_source_topic_is_copied_from_its_start;
+mod a_recreated_target_topic_is_held;
+mod a_replaced_cluster_is_refused;
+mod a_source_that_lost_records_is_read_again_from_there;
+mod an_address_that_leads_to_the_other_cluster_is_refused;
+mod copies_that_the_target_lost_are_written_again;
+mod records_deleted_before_they_were_read_are_counted;
+mod state_that_cannot_be_read_is_never_taken_for_none;

@@ -1,0 +1,55 @@
+//! The commands that act on a pipeline and end by themselves.
+
+use std::fs;
+use std::process::Command;
+
+use super::wait::PATIENCE;
+use super::{Pipeline, Topic};
+
+/// How a command ended.
+#[derive(Debug)]
+pub struct Outcome {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Pipeline {
+    /// Runs `twinlog COMMAND FILE ARGUMENTS`.
+    pub fn command(&self, command: &str, arguments: &[&str]) -> Outcome {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, self.yaml()).unwrap();
+        let mut timeout = Command::new("timeout");
+        timeout.args([&PATIENCE.as_secs().to_string(), env!("CARGO_BIN_EXE_twinlog"), command]);
+        let output = timeout.arg(file.path()).args(arguments).output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        eprintln!("twinlog {command} {arguments:?} ended with {}\n{stdout}{stderr}", output.status);
+        Outcome { code: output.status.code(), stdout, stderr }
+    }
+
+    /// Runs `twinlog resume` on partition 0 of a topic, and expects the exit code 0.
+    #[track_caller]
+    pub fn resume(&self, topic: &Topic, options: &[&str]) -> Outcome {
+        let outcome = self.command("resume", &[&[&*format!("{}/0", topic.name())], options].concat());
+        assert_eq!(outcome.code, Some(0), "{outcome:?}");
+        outcome
+    }
+}
+
+impl Outcome {
+    pub fn says(&self, text: &str) -> bool {
+        self.stdout.contains(text) || self.stderr.contains(text)
+    }
+
+    #[track_caller]
+    pub fn assert_says(&self, parts: &[&str]) {
+        assert!(parts.iter().all(|part| self.says(part)), "expected {parts:?} in {self:?}");
+    }
+
+    /// Expects the exit code of a wrong command line, and a suggestion.
+    #[track_caller]
+    pub fn assert_suggests(&self, name: &str) {
+        assert_eq!((self.code, &*self.stdout), (Some(2), ""), "{self:?}");
+        self.assert_says(&["did you mean", &format!("`{name}`")]);
+    }
+}
