@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 use twinlog_engine::Offset;
+use twinlog_engine::batch::Chunk;
 use twinlog_engine::operator::{Partition, SlotChange};
 use twinlog_engine::run::Budget;
 use twinlog_kafka::ResponseError::NotLeaderOrFollower;
@@ -159,8 +160,10 @@ impl Client for Connection {
     }
 
     fn produce(&self, partition: &Partition, batch: Bytes) -> BoxFuture<'static, Result<Offset>> {
+        // Several links of one worker may write to a partition.
+        let producer = Chunk::parse_all(batch.clone()).flatten().next().expect("a sound batch").header().producer_id;
         let request = Request::Produce(partition.clone(), self.leader_epoch(partition), batch);
-        let (answer, client) = (self.call(format!("produce {partition}"), request), self.clone());
+        let (answer, client) = (self.call(format!("produce {partition} as {producer:x}"), request), self.clone());
         Box::pin(async move {
             let answer = answer.await;
             if answer.as_ref().is_err_and(|error| error.code() == Some(NotLeaderOrFollower)) {
