@@ -50,7 +50,7 @@ pub fn kill_mid_write(worker: &mut Worker, site: &Site, rng: &mut Rng) -> Result
 }
 
 pub fn terminate(worker: &mut Worker) -> Result<()> {
-    worker.terminate()?;
+    worker.terminate(true)?;
     worker.running().map(drop)
 }
 

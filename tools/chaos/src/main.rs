@@ -17,6 +17,7 @@ mod worker;
 
 use std::num::NonZeroU32;
 use std::path::Path;
+use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use std::{env, fs, process, thread};
@@ -51,14 +52,18 @@ struct Args {
     workers: u8,
 }
 
-fn main() -> Result<()> {
+fn main() -> ExitCode {
     let args = Args::parse();
     let seed = args.seed.unwrap_or_else(|| fastrand::u32(..).into());
     println!("Seed {seed}");
+    let outcome = keeping_logs_on_failure(seed, |dir| run(&args, &mut Rng::with_seed(seed), dir));
+    outcome.inspect_err(|error| eprintln!("error: {error:#}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+fn keeping_logs_on_failure(seed: u64, run: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
     let dir = env::current_exe()?.with_file_name(format!("chaos-{seed}-{}", process::id()));
     fs::create_dir(&dir)?;
-    run(&args, &mut Rng::with_seed(seed), &dir)
-        .with_context(|| format!("the run with seed {seed} failed; its logs are in {}", dir.display()))?;
+    run(&dir).with_context(|| format!("the run with seed {seed} failed (its logs are in {})", dir.display()))?;
     Ok(fs::remove_dir_all(dir)?)
 }
 
@@ -94,7 +99,7 @@ fn exercise(args: &Args, rng: &mut Rng, sites: &[Site; 2], journal: &Journal, di
     if let Err(error) = drain::wait_for_end(sites, &mut workers) {
         journal.problem(format!("{error:#}"));
     }
-    in_parallel(workers, |mut worker| worker.terminate())?;
+    in_parallel(workers, |mut worker| worker.terminate(false))?;
 
     journal.announce("Reading both clusters");
     let report = Report::compile(sites, &samples, &ends_at_healing, dir)?;

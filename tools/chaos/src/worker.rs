@@ -13,6 +13,7 @@ use crate::site::{Site, TOPICS, patiently};
 
 pub const PIPELINE: &str = "chaos";
 pub const SESSION_TIMEOUT: Duration = Duration::from_secs(2);
+const UNSAVED: &str = "was not saved; the next start goes on";
 
 pub struct Worker<'a> {
     name: String,
@@ -60,15 +61,26 @@ impl<'a> Worker<'a> {
         Ok(())
     }
 
-    /// Sends SIGTERM, and expects the exit code 0.
-    pub fn terminate(&mut self) -> Result<()> {
+    /// Sends SIGTERM, and expects the exit code 0. Under faults, it may also say that a checkpoint was not saved.
+    pub fn terminate(&mut self, is_under_faults: bool) -> Result<()> {
         self.running()?;
         match self.process.take().context("it has just been started")?.stop() {
             Ok(status) if status.success() => {}
+            Ok(status) if is_under_faults && status.code() == Some(1) && self.has_logged(UNSAVED)? => {
+                self.journal.announce(format_args!("{self} could not save its last checkpoint, and said so"));
+            }
             Ok(status) => self.journal.problem(format!("after SIGTERM, {self} ended with {status}")),
             Err(_) => self.journal.problem(format!("SIGTERM did not end {self} in good order")),
         }
         Ok(())
+    }
+
+    fn log_file(&self) -> PathBuf {
+        self.pipeline.with_file_name(format!("{self}.log"))
+    }
+
+    fn has_logged(&self, text: &str) -> Result<bool> {
+        Ok(fs::read_to_string(self.log_file())?.contains(text))
     }
 
     fn spawn(&mut self) -> Result<Process> {
@@ -76,11 +88,10 @@ impl<'a> Worker<'a> {
         self.journal.note(format_args!("start of {self}"));
         let mut twinlog = Command::new(env::current_exe()?.with_file_name("twinlog"));
         twinlog.arg("run").arg(&self.pipeline);
-        let process = Process::spawn(&twinlog, &self.pipeline.with_file_name(format!("{self}.log")))?;
+        let process = Process::spawn(&twinlog, &self.log_file())?;
         // From then on it handles signals.
         patiently(|| {
-            let log = process.log()?;
-            ensure!(log.contains("starting pipeline"), "{self} did not start:\n{log}");
+            ensure!(self.has_logged("starting pipeline")?, "{self} did not start");
             Ok(())
         })?;
         Ok(process)
