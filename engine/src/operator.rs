@@ -248,14 +248,14 @@ pub struct Run {
 
 /// Marks an error that should pass by itself, such as a change of leader: `error.context(Passing)`.
 /// The partition counts as held only if such errors go on.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("interrupted")]
 pub struct Passing;
 
-impl fmt::Display for Passing {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("interrupted")
-    }
-}
+/// A store's error for a lane whose partition has a later owner.
+#[derive(Debug, thiserror::Error)]
+#[error("another worker has claimed the partition")]
+pub struct Superseded;
 
 impl Placement {
     /// Adds a run, joined to the last one where it simply goes on from there.

@@ -20,7 +20,7 @@ use super::lane::Lane;
 use super::retry::{catch_panic, keep_running};
 use super::share::{Lease, Share};
 use crate::Result;
-use crate::operator::{Partition, SLOTS, SlotChange, Store, slot_of};
+use crate::operator::{Partition, SLOTS, SlotChange, Store, Superseded, slot_of};
 
 /// How long the source and the store each get to say goodbye at shutdown.
 const CLOSE_TIME: Duration = Duration::from_secs(3);
@@ -208,7 +208,7 @@ async fn keep_open(
             Err(error) => Ok(Err(error)),
         };
         let error = match ended {
-            Err(error) if stop.is_cancelled() => {
+            Err(error) if stop.is_cancelled() && !error.is::<Superseded>() => {
                 warn!("{}: {partition} closed without its last checkpoint: {error:#}", flow.name);
                 return false;
             }

@@ -182,7 +182,8 @@ impl Seat {
         let Self { group, topic, member, .. } = self;
         Some(match (ResponseError::try_from_code((code as i16).max(0))?, &member.instance_id) {
             (FencedInstanceId | UnreleasedInstanceId, Some(id)) => self.dialer.cluster.unusable(format_args!(
-                "another worker in group {group} has the instance id {id}; give each worker its own"
+                "another worker in group {group} has the instance id {id}; give each worker its own \
+                 (after a pause longer than its session, a worker may also see this once by itself)"
             )),
             (code, _) => self.dialer.cluster.refused(code, format_args!("group {group} on topic {topic}"), ""),
         })

@@ -8,7 +8,7 @@ use futures::future::try_join_all;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::sync::mpsc::UnboundedSender;
-use twinlog_engine::operator::{self, Partition, Passing, Receipt, Saved, SlotChange, Store, Tracker};
+use twinlog_engine::operator::{self, Partition, Passing, Receipt, Saved, SlotChange, Store, Superseded, Tracker};
 use twinlog_engine::pipeline::{Config, Period, Place, Problem};
 use twinlog_engine::{Error, Offset, Result, async_trait};
 
@@ -177,7 +177,7 @@ impl SaveCheckpoints {
     async fn write(&self, entry: Entry) -> Result<()> {
         self.state.write(self.key.slot(), vec![entry]).await?;
         if self.state.read_lane(&self.key, |lane| lane.claim.as_ref() != Some(&self.claim))? {
-            return Err(anyhow!("another worker has claimed the partition").context(Passing));
+            return Err(Error::new(Superseded).context(Passing));
         }
         Ok(())
     }
