@@ -5,6 +5,7 @@
 //! ```
 #![warn(missing_docs)]
 
+mod audit;
 mod demo;
 mod graph;
 mod output;
@@ -58,6 +59,8 @@ enum Command {
     },
     /// Release a held partition, or set aside the record that holds it
     Resume(resume::Args),
+    /// Compare the logs themselves, and report records that are missing, duplicated, altered or out of order
+    Audit(audit::Args),
     /// Report everything that is wrong with a pipeline file, without reaching any cluster
     Validate {
         /// The pipeline file
@@ -103,6 +106,7 @@ impl Command {
             Self::Demo { json } => return demo::demo(registry, *json),
             Self::Run { file, from } => return run::run(load(file, registry)?, from.as_deref()),
             Self::Resume(args) => return resume::resume(&load(&args.file, registry)?, args),
+            Self::Audit(args) => return audit::audit(&load(&args.file, registry)?, args),
             Self::Validate { file, json } => validate(file, &load(file, registry)?, *json)?,
             Self::Graph { file, json: true, .. } => print_json(&graph::json(&load(file, registry)?))?,
             Self::Graph { file, format, .. } => print(format.draw(&load(file, registry)?))?,

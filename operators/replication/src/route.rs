@@ -12,10 +12,8 @@ use crate::source::{KafkaSourceConfig, Start};
 pub struct Route {
     pub link: Link,
     pub topics: Selection,
-    #[allow(dead_code)]
     pub start: Option<Start>,
     /// Whether it carries on copies from clusters outside the pipeline.
-    #[allow(dead_code)]
     pub is_relay: bool,
     pub store: Checkpoint,
 }
