@@ -176,11 +176,15 @@ pub trait Store: Send + Sync + 'static {
     /// Reads a checkpoint, without taking the partition over. A failed read is an error, never `None`.
     async fn peek(&self, partition: &Partition) -> Result<Option<Saved>>;
 
-    /// Whether [`Store::seed`] has ever finished for this source.
-    async fn is_seeded(&self) -> Result<bool>;
+    /// The note that the source left with its last [`Store::seed`].
+    async fn seeded(&self) -> Result<Option<Vec<u8>>> {
+        Ok(None)
+    }
 
-    /// Saves first checkpoints. They never replace one that a lane has saved.
-    async fn seed(&self, starts: Vec<(Partition, Saved)>) -> Result<()>;
+    /// Saves first checkpoints, and then a note. They never replace a checkpoint that a lane has saved.
+    async fn seed(&self, _starts: Vec<(Partition, Saved)>, _note: Vec<u8>) -> Result<()> {
+        anyhow::bail!("this store cannot save start positions")
+    }
 }
 
 /// A partition that this worker has taken over.

@@ -18,12 +18,23 @@ pub struct Patterns {
     names: Arc<HashMap<usize, Vec<Name>>>,
     expressions: RegexSet,
     literals: Arc<HashSet<String>>,
+    texts: Arc<[String]>,
 }
 
 impl Patterns {
     /// Whether there are none.
     pub fn is_empty(&self) -> bool {
         self.literals.is_empty()
+    }
+
+    /// Each as it was written.
+    pub fn texts(&self) -> &[String] {
+        &self.texts
+    }
+
+    /// The reverse of [`Patterns::texts`].
+    pub fn from_texts(texts: &[String]) -> crate::Result<Self> {
+        Ok(Self::new::<de::value::Error>(&texts.iter().cloned().map(Pattern).collect::<Vec<_>>())?)
     }
 
     /// Whether one of them matches the whole of `name`.
@@ -49,7 +60,8 @@ impl Patterns {
         let expressions = RegexSet::new(expressions)
             .map_err(|error| invalid(format_args!("bad patterns: {error}"), "use fewer or simpler ones"))?;
         let literals = patterns.iter().map(|Pattern(text)| text.replace(r"\.", ".").replace(r"\-", "-"));
-        Ok(Self { names: Arc::new(names), expressions, literals: Arc::new(literals.collect()) })
+        let texts = patterns.iter().map(|Pattern(text)| text.clone()).collect();
+        Ok(Self { names: Arc::new(names), expressions, literals: Arc::new(literals.collect()), texts })
     }
 }
 

@@ -43,12 +43,6 @@ impl Store for Idle {
     async fn peek(&self, _: &Partition) -> Result<Option<Saved>> {
         unreachable!()
     }
-    async fn is_seeded(&self) -> Result<bool> {
-        unreachable!()
-    }
-    async fn seed(&self, _: Vec<(Partition, Saved)>) -> Result<()> {
-        unreachable!()
-    }
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -179,7 +179,9 @@ impl Supervisor {
         });
 
         let is_first = self.announcing.is_none() && self.slots.contains(&true);
-        if self.owned.send_replace(owned.clone()) != owned || is_first {
+        let has_changed = *self.owned.borrow() != owned;
+        if has_changed || is_first {
+            self.owned.send_replace(owned.clone());
             let line = format!("{}: reading {} partitions of {}", self.flow.name, owned.len(), offer.system);
             self.announcing = Some(AbortOnDropHandle::new(tokio::spawn(async move {
                 opened.recv().await;

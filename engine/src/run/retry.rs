@@ -9,23 +9,24 @@ use futures::FutureExt;
 use tokio::time::{Instant, sleep};
 use tracing::{debug, warn};
 
-use crate::operator::Passing;
+use super::trouble::Trouble;
 use crate::{Error, Result};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 /// Work that no lane waits for is tried more often, since there is little of it.
 const LONGEST_SERVICE_PAUSE: Duration = Duration::from_secs(1);
+/// Work that has run this long before it fails had recovered: no single attempt waits as long.
+const RECOVERY_TIME: Duration = Duration::from_secs(60);
 
 /// Pauses that double, up to ten seconds.
 #[derive(Default)]
-pub struct Backoff {
+pub(super) struct Backoff {
     last: Duration,
 }
 
 impl Backoff {
-    /// The next pause.
-    pub fn next_pause(&mut self) -> Duration {
+    pub(super) fn next_pause(&mut self) -> Duration {
         self.last = (self.last * 2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
         self.last
     }
@@ -33,20 +34,17 @@ impl Backoff {
 
 /// Runs `work` until it returns `Ok`, and logs each new reason for its failure.
 pub(super) async fn keep_running<F: Future<Output = Result<()>>>(name: &str, work: impl Fn() -> F) {
-    let (mut backoff, mut last_reason) = (Backoff::default(), String::new());
+    let (mut backoff, mut trouble) = (Backoff::default(), None::<Trouble>);
     loop {
         let started = Instant::now();
         let Err(error) = catch_panic(work()).await else { return };
-        let reason = format!("{error:#}");
-        if started.elapsed() > LONGEST_PAUSE {
-            (backoff, last_reason) = Default::default();
+        if started.elapsed() > RECOVERY_TIME {
+            (backoff, trouble) = Default::default();
         }
-        if reason == last_reason || error.is::<Passing>() {
-            debug!("{name}: {reason}");
-        } else {
-            warn!("{name}: {reason}");
+        match trouble.get_or_insert_default().news(&error) {
+            Some(reason) => warn!("{name}: {reason}"),
+            None => debug!("{name}: {error:#}"),
         }
-        last_reason = reason;
         sleep(backoff.next_pause().min(LONGEST_SERVICE_PAUSE)).await;
     }
 }

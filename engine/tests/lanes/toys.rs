@@ -161,14 +161,6 @@ impl Store for Toy {
     async fn peek(&self, partition: &Partition) -> Result<Option<Saved>> {
         Ok(Some(self.bench.state().saved[partition.index as usize].clone()))
     }
-
-    async fn is_seeded(&self) -> Result<bool> {
-        unreachable!("the toy source has no first checkpoints")
-    }
-
-    async fn seed(&self, _: Vec<(Partition, Saved)>) -> Result<()> {
-        unreachable!("the toy source has no first checkpoints")
-    }
 }
 
 struct Checkpoints(Toy);

@@ -148,19 +148,19 @@ impl Store for Checkpoint {
         self.site.state.read_lane(&key, |lane| lane.saved())
     }
 
-    async fn is_seeded(&self) -> Result<bool> {
+    async fn seeded(&self) -> Result<Option<Vec<u8>>> {
         self.prepare().await?;
         self.site.state.catch_up(PIPELINE_SLOT).await?;
-        self.site.state.read(PIPELINE_SLOT, |view| view.seeded.contains(&self.group))
+        self.site.state.read(PIPELINE_SLOT, |view| view.seeded.get(&self.group).cloned())
     }
 
-    async fn seed(&self, starts: Vec<(Partition, Saved)>) -> Result<()> {
+    async fn seed(&self, starts: Vec<(Partition, Saved)>, note: Vec<u8>) -> Result<()> {
         try_join_all(starts.into_iter().map(|(partition, saved)| {
             let key = self.key(&partition);
             self.site.state.write(key.slot(), vec![Entry::Checkpoint(key, 0, saved)])
         }))
         .await?;
-        self.site.state.write(PIPELINE_SLOT, vec![Entry::Seeded(self.group.clone())]).await
+        self.site.state.write(PIPELINE_SLOT, vec![Entry::Seeded(self.group.clone(), note)]).await
     }
 }
 

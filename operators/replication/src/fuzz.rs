@@ -69,7 +69,7 @@ pub fn sample_slot() -> Vec<u8> {
             Ownership { term, active: "source".into(), active_offset: Some(4), ceiling: Some(6), topic: id },
         ),
         Entry::Removed(Key::Group(group)),
-        Entry::Seeded("workers".into()),
+        Entry::Seeded("workers".into(), vec![1]),
     ];
     slot_input(receipts.as_flattened(), &entries)
 }

@@ -19,6 +19,7 @@ mod sites;
 mod source;
 mod state;
 mod topic_sync;
+mod troubles;
 
 use twinlog_engine::pipeline::Registry;
 

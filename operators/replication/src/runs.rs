@@ -73,6 +73,11 @@ impl Runs {
         Marks { source: self.back(target), target: target.min(inexact_start.unwrap_or(self.marks.target)) }
     }
 
+    /// Whether any copy may lie at `target` or later.
+    pub fn reaches(&self, target: Offset) -> bool {
+        self.first_ending_above(target).is_some()
+    }
+
     /// If `target` is known to hold a copy, where that stretch of copies ends.
     pub fn end_of_copies(&self, target: Offset) -> Option<Offset> {
         self.first_ending_above(target).filter(|run| run.exact && run.target.start <= target).map(|run| run.target.end)

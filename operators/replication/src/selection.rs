@@ -37,6 +37,11 @@ impl Selection {
         Self { include: include.clone(), exclude: exclude.clone(), internal: &INTERNAL_GROUPS }
     }
 
+    /// The patterns that include, and those that exclude.
+    pub fn texts(&self) -> (Vec<String>, Vec<String>) {
+        (self.include.texts().to_vec(), self.exclude.texts().to_vec())
+    }
+
     pub fn is_empty(&self) -> bool {
         self.include.is_empty()
     }

@@ -31,7 +31,7 @@ pub struct Replicate {
     /// Groups to leave out, though `groups` matches them.
     #[serde(default)]
     exclude_groups: Patterns,
-    /// Where copying begins, in the partitions that exist at the first start.
+    /// Where copying begins, in the topics that exist when `topics` first covers them.
     start: Option<Start>,
     /// What to do with copies that came from a cluster outside this pipeline.
     foreign_copies: Option<ForeignCopies>,

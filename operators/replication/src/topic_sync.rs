@@ -1,7 +1,7 @@
 //! `topic_sync`: gives each source topic its counterpart on the target, and follows added partitions.
 //! Every worker runs it, since creating and growing a topic twice does no harm.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,20 +9,20 @@ use anyhow::{bail, ensure};
 use futures::future::join_all;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tokio::time::sleep;
-use tracing::{info, warn};
-use twinlog_engine::operator::{Passing, Service, slot_of};
+use tokio::time::{Instant, sleep};
+use tracing::info;
+use twinlog_engine::operator::{Service, slot_of};
 use twinlog_engine::pipeline::{Config, Patterns, Place, Problem};
 use twinlog_engine::{Result, async_trait};
 use twinlog_kafka::{Metadata, NewTopic, Topic};
 
 use crate::selection::Selection;
 use crate::sites::{Link, check_cluster, create_topic};
-use crate::state::{Entry, TopicKey, TopicPair, passing};
+use crate::state::{Entry, TopicKey, TopicPair, keep_sweeping, passing};
+use crate::troubles::Troubles;
 
 const POLL: Duration = Duration::from_millis(250);
-/// How many polls pass before a topic that failed is tried again.
-const RETRY_POLLS: u32 = 20;
+const RETRY_PAUSE: Duration = Duration::from_secs(2);
 
 /// Settings that name brokers or storage of their own site, that Kafka 4 has dropped, or that would refuse old copies.
 const NOT_COPIED: [&str; 8] = [
@@ -78,39 +78,40 @@ pub struct TopicSync {
 impl Service for TopicSync {
     async fn serve(&self) -> Result<()> {
         // Taken first, so that partitions added from now on count as added.
-        let mut seen = self.link.metadata().await?;
+        let seen = self.link.metadata().await?;
         self.link.verify().await?;
-        let mut problems = HashMap::new();
+        tokio::select! {
+            biased;
+            result = self.keep_in_step(seen) => result,
+            result = keep_sweeping(&self.link) => result,
+        }
+    }
+}
+
+impl TopicSync {
+    async fn keep_in_step(&self, mut seen: (Arc<Metadata>, Arc<Metadata>)) -> Result<()> {
+        let mut troubles = Troubles::default();
         loop {
             let (source, target) = &seen;
-            let topics: Vec<_> = source.topics.iter().filter(|(name, _)| self.topics.covers(name)).collect();
-            let results = join_all(topics.iter().map(|(name, topic)| self.sync(source, name, topic, target))).await;
-            let (reported, mut polls) = (std::mem::take(&mut problems), RETRY_POLLS);
-            for ((name, _), result) in topics.into_iter().zip(results) {
-                let Err(error) = result else { continue };
-                let problem = format!("{error:#}");
-                if error.is::<Passing>() {
-                    polls = 1;
-                } else if reported.get(name) != Some(&problem) {
-                    warn!("{}: {name}: {problem}", self.name);
-                }
-                problems.insert(name.clone(), problem);
-            }
+            let topics = source.topics.iter().filter(|(name, _)| self.topics.covers(name));
+            let failures = join_all(topics.map(|(name, topic)| async move {
+                self.sync(source, name, topic, target).await.err().map(|error| (name.to_string(), error))
+            }));
+            troubles.update(&self.name, failures.await.into_iter().flatten());
+
+            let retry_at = Instant::now() + RETRY_PAUSE;
             loop {
                 sleep(POLL).await;
-                polls = polls.saturating_sub(1);
                 let now = self.link.metadata().await?;
-                if !Arc::ptr_eq(&now.0, &seen.0) || !Arc::ptr_eq(&now.1, &seen.1) || polls == 0 && !problems.is_empty()
-                {
+                let has_changed = !Arc::ptr_eq(&now.0, &seen.0) || !Arc::ptr_eq(&now.1, &seen.1);
+                if has_changed || !troubles.is_empty() && Instant::now() >= retry_at {
                     seen = now;
                     break;
                 }
             }
         }
     }
-}
 
-impl TopicSync {
     async fn sync(&self, source: &Metadata, name: &Arc<str>, topic: &Topic, target: &Metadata) -> Result<()> {
         let (from, to) = (&self.link.from, &self.link.to);
         let (slot, key) = (slot_of(name, 0), TopicKey { origin: source.cluster_id.clone(), topic: name.clone() });

@@ -30,6 +30,8 @@ pub(crate) struct Position {
     pub last: Option<Stamp>,
     /// How many records have been written twice.
     pub duplicates: u64,
+    /// Set if the target stored a copy under another producer id, so that it could be copied back.
+    pub was_restamped: bool,
 }
 
 /// One writer's producer id and epoch. Each has one writer and one numbering, because a broker's duplicate check
@@ -61,7 +63,7 @@ pub fn forget_copies(saved: &mut Saved) -> Result<()> {
     let position = sink.state.as_deref().map(decode::<Position>).transpose()?.unwrap_or_default();
     // No topic has this id, so the lane starts as it does on a re-created source.
     let topics = TopicIds { source: Uuid::max(), ..position.topics };
-    sink.state = Some(encode(&Position { topics, ..position }));
+    sink.state = Some(encode(&Position { topics, was_restamped: false, ..position }));
     Ok(())
 }
 

@@ -40,21 +40,23 @@ pub(super) async fn plan(
         reserved: saved.as_ref().and_then(|saved| saved.reserved).max(newest.map(|stamp| stamp.identity)),
         last: newest,
         duplicates: saved.as_ref().map_or(0, |saved| saved.duplicates),
+        was_restamped: saved.as_ref().is_some_and(|saved| saved.was_restamped),
     };
     let must_match = saved.is_none();
     let position = match saved {
-        // The source was re-created or cut back, so no copy that is there stands for what it yields next.
-        Some(saved) if saved.topics != topics || saved.source > lane.start => at_end,
+        // The source was re-created, so no copy that is there stands for what it yields.
+        Some(saved) if saved.topics != topics => at_end,
         Some(saved) => {
             let survived = match saved.leader_epoch == leader_epoch {
                 true => end,
                 false => client.end_of_epoch(partition, saved.leader_epoch).await.map_err(passing)?.min(end),
             };
-            let mut position = Position { mark: saved.mark, last: saved.last, ..at_end };
+            let mut position = Position { mark: saved.mark, last: saved.last, ..at_end.clone() };
             if survived < saved.mark {
                 go_back(target, &lane.partition, &mut position, survived, newest)?;
             }
-            position
+            // If the source was cut back, the copies from there on are of records that it no longer has.
+            if saved.source > lane.start && position.source == lane.start { at_end } else { position }
         }
         None if newest.is_some() || starts_with_copy(target, partition, end, &signature).await? => {
             Position { mark: 0, last: None, ..at_end }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{anyhow, bail};
+use anyhow::anyhow;
 use bytes::BytesMut;
 use metrics::Counter;
 use tokio::time::timeout;
@@ -55,6 +55,7 @@ impl Writer {
     }
 
     pub(super) async fn run(&mut self, tail: Tail) -> Result<()> {
+        self.check_id_is_kept()?;
         if !self.inbox.receive().await || !self.skip_copied(tail).await? {
             return self.inbox.outcome();
         }
@@ -109,17 +110,23 @@ impl Writer {
 
     /// Old timestamps make a copy expire as soon as it is written. If it is there, the broker has changed its id.
     async fn account_for_unseen_fence(&mut self, identity: Identity, offset: Offset) -> Result<()> {
-        if let Some(chunk) = self.target.scan(&self.landed.partition, offset..offset + 1).next().await? {
-            // Each further record could be copied back, so the lane stays open and writes none.
-            let (node, cluster, id) = (&self.target.node, self.target.site.name(), chunk.header().producer_id);
-            warn!("{node}: held {}: {cluster} stored a copy under producer id {id}, and not the link's", self.source);
-            while self.inbox.receive().await {}
-            bail!("{cluster} does not keep producer ids");
-        }
+        self.position.was_restamped =
+            self.target.scan(&self.landed.partition, offset..offset + 1).next().await?.is_some();
         if self.inbox.next_offset() == self.position.source {
             self.take_as_copied(offset);
         }
         self.position.last = Some(Stamp { identity, sequence: 0 });
+        self.report(self.inbox.next_offset());
+        self.check_id_is_kept()
+    }
+
+    fn check_id_is_kept(&self) -> Result<()> {
+        if self.position.was_restamped {
+            let cluster = self.target.site.name();
+            return Err(
+                Remedy::CopyAgain.of(format!("{cluster} changed a copy's producer id, so it could be copied back"))
+            );
+        }
         Ok(())
     }
 

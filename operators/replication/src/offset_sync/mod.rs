@@ -1,7 +1,10 @@
 //! `offset_sync`: records where a mirror's copies land, and keeps each group's standby offsets translated.
 
 mod groups;
+mod plan;
 mod publish;
+mod replays;
+mod round;
 mod routes;
 mod sides;
 mod survey;
@@ -16,7 +19,6 @@ use twinlog_engine::pipeline::{Config, Patterns, Place, Problem};
 use twinlog_engine::run::Share;
 use twinlog_engine::{Result, async_trait};
 
-use self::groups::GroupSync;
 use self::publish::{Demand, PublishRuns};
 use crate::mirror::MirrorConfig;
 use crate::selection::Selection;
@@ -109,6 +111,6 @@ impl Operator for OffsetSync {
     }
 
     async fn serve(&self, share: &Share) -> Result<()> {
-        GroupSync::new(self, share).run().await
+        self.keep_groups_placed(share).await
     }
 }

@@ -38,9 +38,9 @@ pub enum Conflict {
 impl Conflict {
     pub fn explain(self) -> &'static str {
         match self {
-            Self::MembersOnBoth => "is active on both sides; stop its consumers on one",
-            Self::BothMoved => "has moved on both sides and has no members; start its consumers on the right one",
-            Self::NeverPlaced => "has an offset on a standby that twinlog never placed; delete it there",
+            Self::MembersOnBoth => "it is active on both sides; stop its consumers on one",
+            Self::BothMoved => "it has moved on both sides and has no members; start its consumers on the right one",
+            Self::NeverPlaced => "it has an offset on a standby that twinlog never placed; delete it there",
         }
     }
 }

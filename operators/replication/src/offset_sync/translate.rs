@@ -13,35 +13,50 @@ use crate::runs::Runs;
 pub struct Routes {
     /// A to B.
     pub forward: Arc<Runs>,
-    /// B to A, if there is such a link.
-    pub reverse: Option<Arc<Runs>>,
+    /// B to A.
+    pub reverse: Inbound,
     /// For each other origin, its runs to A and to B.
-    pub others: Vec<(Arc<Runs>, Arc<Runs>)>,
+    pub others: Vec<(Inbound, Arc<Runs>)>,
+}
+
+/// A link into A.
+#[derive(Default)]
+pub struct Inbound {
+    pub runs: Arc<Runs>,
+    /// Whether more may come. A link that has been removed matters only until a group has read what it brought.
+    pub is_live: bool,
+}
+
+impl Inbound {
+    /// The first offset on the link's origin that a group at `offset` on A may have yet to read.
+    fn first_unread(&self, offset: Offset) -> Option<Offset> {
+        (self.is_live || self.runs.reaches(offset)).then(|| self.runs.back(offset))
+    }
 }
 
 impl Routes {
     /// The offset on B for a group that has read all below `offset` on A.
     pub fn translate(&self, offset: Offset) -> Offset {
         let into_b = || self.others.iter().map(|(_, to_b)| to_b).chain([&self.forward]);
-        let written_on_b = self.reverse.as_ref().map(|reverse| {
+        let written_on_b = self.reverse.first_unread(offset).map(|mut first_unread| {
             // The reverse link may not have passed the copies on B yet, but they are not B's own records.
-            let mut first_unread = reverse.back(offset);
             while let Some(end) = into_b().find_map(|runs| runs.end_of_copies(first_unread)) {
                 first_unread = end;
             }
             first_unread
         });
-        let written_elsewhere = self.others.iter().map(|(to_a, to_b)| to_b.forward(to_a.back(offset)));
+        let written_elsewhere =
+            self.others.iter().filter_map(|(to_a, to_b)| Some(to_b.forward(to_a.first_unread(offset)?)));
         written_elsewhere.chain(written_on_b).fold(self.forward.forward(offset), Offset::min)
     }
 
     /// How many of the records that the group read below `offset` on A lie at or above `start` on B.
     /// Where runs are inexact, the count is only close.
     pub fn replay(&self, offset: Offset, start: Offset) -> Offset {
-        let others = self.others.iter().map(|(to_a, to_b)| (to_b, to_a.back(offset)));
+        let others = self.others.iter().map(|(to_a, to_b)| (to_b, to_a.runs.back(offset)));
         let copies =
             others.chain([(&self.forward, offset)]).map(|(runs, read)| runs.copies_in(start..runs.forward(read)));
-        copies.chain(self.reverse.iter().map(|reverse| reverse.originals_in(start..reverse.back(offset)))).sum()
+        copies.sum::<Offset>() + self.reverse.runs.originals_in(start..self.reverse.runs.back(offset))
     }
 }
 

@@ -4,8 +4,10 @@ pub mod committed;
 mod cursor;
 mod locate;
 mod progress;
+mod seed;
 mod start;
 
+use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -30,6 +32,7 @@ use crate::remedy::Remedy;
 use crate::selection::Selection;
 use crate::sites::{Site, check_cluster};
 use crate::state::{decode, encode, passing};
+use crate::troubles::Troubles;
 
 const POLL: Duration = Duration::from_millis(250);
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
@@ -45,7 +48,7 @@ pub struct KafkaSourceConfig {
     /// Topics to leave out.
     #[serde(default)]
     exclude_topics: Patterns,
-    /// Where to begin in the partitions that exist at the first start. Later ones are read from their earliest record.
+    /// Where to begin in the topics that exist when `topics` first covers them. Later ones are read from their earliest record.
     pub start: Option<Start>,
 }
 
@@ -106,10 +109,6 @@ pub struct KafkaSource {
 impl Source for KafkaSource {
     async fn discover(&self, lanes: &Lanes) -> Result<()> {
         self.reader.get_or_init(|| self.client.reader(Isolation::Committed, Some(lanes.budget().clone())));
-        if let Some(start) = self.start {
-            let metadata = self.client.metadata().await.map_err(passing)?;
-            start.save_once(&*self.client, self.topics.partitions(&metadata), lanes.store(), &self.progress).await?;
-        }
         tokio::select! {
             result = self.offer_partitions(lanes) => result,
             never = self.progress.keep_committing() => never,
@@ -169,11 +168,22 @@ impl Source for KafkaSource {
 
 impl KafkaSource {
     async fn offer_partitions(&self, lanes: &Lanes) -> Result<()> {
-        let mut seen = None::<Arc<Metadata>>;
+        let (mut seen, mut to_seed, mut troubles) = (None::<Arc<Metadata>>, self.start, Troubles::default());
+        let mut unseeded = HashSet::new();
         loop {
+            let was_seeding = to_seed.is_some();
+            if let Some(start) = to_seed {
+                let pending = self.seed(start, lanes.store()).await?;
+                to_seed.take_if(|_| pending.is_empty());
+                unseeded = pending.iter().map(|(partition, _)| partition.clone()).collect();
+                let held = pending.into_iter().map(|(partition, error)| (format!("held {partition}"), error));
+                troubles.update(&self.name, held);
+            }
             let metadata = self.client.metadata().await.map_err(passing)?;
-            if !seen.as_ref().is_some_and(|seen| Arc::ptr_eq(seen, &metadata)) {
-                lanes.offer(self.client.name(), self.topics.partitions(&metadata));
+            if was_seeding || !seen.as_ref().is_some_and(|seen| Arc::ptr_eq(seen, &metadata)) {
+                let mut partitions = self.topics.partitions(&metadata);
+                partitions.retain(|partition| !unseeded.contains(partition));
+                lanes.offer(self.client.name(), partitions);
                 self.log_changes(seen.replace(metadata.clone()).as_deref(), &metadata);
             }
             sleep(POLL).await;

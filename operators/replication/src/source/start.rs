@@ -1,17 +1,10 @@
-//! The `start` setting. It is turned into offsets once, so that a restart never skips what came in between.
+//! The `start` setting.
 
 use std::borrow::Cow;
 
-use futures::future::try_join_all;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
-use twinlog_engine::Result;
-use twinlog_engine::operator::{Partition, Store};
-use twinlog_kafka::{Client, Isolation, Place};
-
-use super::Cursor;
-use super::progress::Progress;
-use crate::state::passing;
+use twinlog_kafka::{Isolation, Place};
 
 /// Where to begin: `earliest`, `latest`, or a time.
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -44,35 +37,5 @@ impl JsonSchema for Start {
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         json_schema!({ "type": "string", "examples": ["earliest", "latest", "2027-01-31T09:00:00Z"] })
-    }
-}
-
-impl Start {
-    /// Gives each partition that has no checkpoint its first, unless this source has done so before.
-    pub(super) async fn save_once(
-        self,
-        client: &dyn Client,
-        partitions: Vec<Partition>,
-        store: &dyn Store,
-        progress: &Progress,
-    ) -> Result<()> {
-        if store.is_seeded().await? {
-            return Ok(());
-        }
-        let saved = try_join_all(partitions.iter().map(|partition| store.peek(partition))).await?;
-        let mut unsaved: Vec<_> = partitions.into_iter().zip(saved).filter(|(_, saved)| saved.is_none()).collect();
-        // Progress without a checkpoint means that the state topic was lost, and this is no first start.
-        if try_join_all(unsaved.iter().map(|(partition, _)| progress.load(partition)))
-            .await?
-            .iter()
-            .any(Option::is_some)
-        {
-            unsaved.clear();
-        }
-        let starts = unsaved.into_iter().map(|(partition, _)| async move {
-            let saved = Cursor::start_at(&partition, client.offset(&partition, self.0).await.map_err(passing)?);
-            anyhow::Ok((partition, saved))
-        });
-        store.seed(try_join_all(starts).await?).await
     }
 }

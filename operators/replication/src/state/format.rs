@@ -30,13 +30,13 @@ pub enum Entry {
     Topic(TopicKey, TopicPair),
     /// The id of a cluster that copies come from.
     Site(SiteKey, Arc<str>),
-    /// The source with this worker group has saved its `start` positions.
-    Seeded(String),
+    /// The source with this worker group has saved its `start` positions, and left this note.
+    Seeded(String, Vec<u8>),
     Held(HeldKey, Held),
     Removed(Key),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Key {
     Claim { lane: LaneKey, term: u64, claimant: u64 },
     Checkpoint { lane: LaneKey, term: u64 },
@@ -180,7 +180,7 @@ impl Entry {
             Self::Group(key, _) => Key::Group(key.clone()),
             Self::Topic(key, _) => Key::Topic(key.clone()),
             Self::Site(key, _) => Key::Site(key.clone()),
-            Self::Seeded(group) => Key::Seeded(group.clone()),
+            Self::Seeded(group, _) => Key::Seeded(group.clone()),
             Self::Held(key, _) => Key::Held(key.clone()),
             Self::Removed(key) => key.clone(),
         }
@@ -195,7 +195,7 @@ impl Entry {
             Self::Group(_, ownership) => encode(ownership),
             Self::Topic(_, pair) => encode(pair),
             Self::Site(_, id) => encode(id),
-            Self::Seeded(_) => encode(&()),
+            Self::Seeded(_, note) => encode(note),
             Self::Held(_, held) => encode(held),
             Self::Removed(_) => return None,
         })
@@ -215,7 +215,7 @@ impl Entry {
             Key::Topic(key) => Self::Topic(key, decode(value)?),
             Key::Site(key) => Self::Site(key, decode(value)?),
             Key::Held(key) => Self::Held(key, decode(value)?),
-            Key::Seeded(group) => decode(value).map(|()| Self::Seeded(group))?,
+            Key::Seeded(group) => Self::Seeded(group, decode(value)?),
         })
     }
 }

@@ -6,6 +6,7 @@
 mod append;
 mod follow;
 mod format;
+mod sweep;
 mod view;
 
 use std::sync::{Arc, OnceLock};
@@ -23,7 +24,8 @@ use uuid::Uuid;
 use self::append::Append;
 use self::follow::Followed;
 pub use self::format::*;
-pub use self::view::{LaneState, Published, View};
+pub use self::sweep::keep_sweeping;
+pub use self::view::{LaneState, View};
 use crate::sites::create_own_topic;
 
 /// The topic that holds twinlog's state on each cluster that it writes to.

@@ -1,7 +1,7 @@
 //! What one slot of the state topic says, after all entries so far. Compaction must not change it, so an entry is
 //! judged against others of its own kind only: the highest term wins.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::mem::discriminant;
 use std::sync::Arc;
 
@@ -19,7 +19,7 @@ pub struct View {
     pub groups: BTreeMap<GroupKey, Ownership>,
     pub topics: HashMap<TopicKey, TopicPair>,
     pub sites: HashMap<SiteKey, Arc<str>>,
-    pub seeded: HashSet<String>,
+    pub seeded: HashMap<String, Vec<u8>>,
     pub held: HashMap<HeldKey, Held>,
     /// Every cluster that has published runs in this slot.
     pub origins: BTreeSet<Arc<str>>,
@@ -31,7 +31,7 @@ pub struct LaneState {
     checkpoint: Option<(u64, Saved)>,
     pub published: Option<Published>,
     /// The keys that are in the log, so that superseded ones can be removed.
-    keys: Vec<Key>,
+    pub(super) keys: Vec<Key>,
 }
 
 #[derive(Clone)]
@@ -59,7 +59,10 @@ impl View {
         if let Some((lane, _)) = key.term() {
             let keys = &mut self.lane(lane.clone()).keys;
             keys.retain(|other| *other != key);
-            keys.extend((!matches!(entry, Entry::Removed(_))).then_some(key));
+            keys.extend((!matches!(entry, Entry::Removed(_))).then(|| key.clone()));
+            if keys.is_empty() {
+                self.lanes.remove(lane);
+            }
         }
         match entry {
             Entry::Claim(lane, claim) => {
@@ -100,10 +103,11 @@ impl View {
             }
             Entry::Topic(key, pair) => drop(self.topics.insert(key, pair)),
             Entry::Site(key, id) => drop(self.sites.insert(key, id)),
-            Entry::Seeded(group) => drop(self.seeded.insert(group)),
+            Entry::Seeded(group, note) => drop(self.seeded.insert(group, note)),
             Entry::Removed(Key::Group(key)) => drop(self.groups.remove(&key)),
             Entry::Held(key, held) => drop(self.held.insert(key, held)),
             Entry::Removed(Key::Held(key)) => drop(self.held.remove(&key)),
+            Entry::Removed(Key::Topic(key)) => drop(self.topics.remove(&key)),
             Entry::Removed(_) => {}
         }
         Ok(())

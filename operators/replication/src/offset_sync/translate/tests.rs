@@ -116,8 +116,9 @@ impl Mesh {
             let published = &self.links[from][to].published;
             published[if is_stale { self.rng.usize(..published.len()) } else { published.len() - 1 }].clone()
         };
-        let (forward, reverse) = (view(0, 1), Some(view(1, 0)));
-        Routes { forward, reverse, others: (2..sites).map(|other| (view(other, 0), view(other, 1))).collect() }
+        let live = |runs| Inbound { runs, is_live: true };
+        let (forward, reverse) = (view(0, 1), live(view(1, 0)));
+        Routes { forward, reverse, others: (2..sites).map(|other| (live(view(other, 0)), view(other, 1))).collect() }
     }
 
     /// The highest offset on site 1 from which a group that has read `read` records on site 0 skips nothing.
@@ -163,6 +164,24 @@ fn with_the_links_drained_no_later_offset_would_be_safe() {
             let again = mesh.logs[1][start as usize..].iter().filter(|id| mesh.logs[0][..read].contains(id)).count();
             assert_eq!(routes.replay(read as Offset, start), again as Offset, "seed {seed}, {read} read");
         }
+    }
+}
+
+#[test]
+fn links_that_were_removed_protect_what_they_carried_and_pin_nobody() {
+    for seed in 0..2000 {
+        let mut mesh =
+            Mesh::after_random_history(seed, 3, Faults { thinning: seed & 1 != 0, rough_links: seed & 2 != 0 });
+        mesh.copy(0, 1, 1 << 20);
+        let mut routes = mesh.routes(false);
+        (routes.reverse.is_live, routes.others[0].0.is_live) = (false, false);
+        let never_carried: Vec<_> = mesh.logs[1].iter().filter(|id| !mesh.logs[0].contains(id)).copied().collect();
+        mesh.filtered.extend(never_carried);
+        for read in 0..=mesh.logs[0].len() {
+            assert!(routes.translate(read as Offset) <= mesh.latest_safe(read), "seed {seed}, {read} read");
+        }
+        let end = mesh.logs[0].len() as Offset;
+        assert_eq!(routes.translate(end), mesh.logs[1].len() as Offset, "seed {seed}");
     }
 }
 

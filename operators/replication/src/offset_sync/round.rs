@@ -1,0 +1,127 @@
+//! One look at everything that group sync goes by: members first, then offsets, then twinlog's own records and runs.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::join_all;
+use tokio::time::{Instant, timeout};
+use twinlog_engine::operator::{Partition, slot_of};
+use twinlog_engine::{Error, Offset, Result};
+use twinlog_kafka::{Place, ResponseError};
+
+use super::OffsetSync;
+use super::survey::{Survey, ask_all};
+use super::translate::Routes;
+use crate::runs::Readers;
+use crate::state::{GroupKey, PIPELINE_SLOT, View, passing};
+
+/// A third cluster that takes longer than this is left out for a while, so that it cannot delay the other two.
+const WAIT_FOR_OTHERS: Duration = Duration::from_secs(1);
+const OTHERS_REST: Duration = Duration::from_secs(10);
+
+pub(super) struct Round<'a> {
+    pub source: Survey<'a>,
+    pub target: Survey<'a>,
+    pub others: Vec<Survey<'a>>,
+    /// Each group's partitions that this worker owns, with an offset or a record on either side.
+    pub positions: BTreeMap<GroupKey, &'a Partition>,
+    /// For each of those partitions: `None` if this link has nothing to place groups on.
+    pub placing: HashMap<&'a Partition, Result<Option<Placing>>>,
+}
+
+/// What it takes to place groups on one partition.
+pub(super) struct Placing {
+    pub target: Partition,
+    pub log_start: Offset,
+    pub routes: Routes,
+}
+
+impl<'a> Round<'a> {
+    /// `rested` says when each third cluster may be asked again.
+    pub(super) async fn look(
+        node: &'a OffsetSync,
+        partitions: &'a [Partition],
+        rested: &mut [Instant],
+    ) -> Result<Self> {
+        let (mut source, mut target) = tokio::try_join!(Survey::list(&node.link.from), Survey::list(&node.link.to))?;
+        let owned: HashMap<_, _> = partitions.iter().map(|it| ((it.topic.clone(), it.index), it)).collect();
+        let position = |key: &GroupKey| Some((key.clone(), *owned.get(&(key.topic.clone(), key.index))?));
+        let mut positions = BTreeMap::new();
+        for slot in partitions.iter().map(|it| slot_of(&it.topic, it.index)).collect::<BTreeSet<_>>() {
+            let is_covered = |key: &&GroupKey| node.groups.covers(&key.group);
+            let recorded = |view: &View| positions.extend(view.groups.keys().filter(is_covered).filter_map(position));
+            // A damaged slot is reported below, for the groups that have offsets in it.
+            node.link.to.state.read(slot, recorded).ok();
+        }
+
+        let listed = source.groups.keys().chain(target.groups.keys()).filter(|group| node.groups.covers(group));
+        let groups =
+            listed.map(|group| group.as_str().into()).chain(positions.keys().map(|key| key.group.clone())).collect();
+        tokio::join!(source.read_offsets(&groups), target.read_offsets(&groups));
+        positions.extend(source.commits.keys().chain(target.commits.keys()).filter_map(position));
+
+        let slots = positions.keys().map(GroupKey::slot).chain([PIPELINE_SLOT]).collect();
+        let others = survey_others(node, rested, &groups, &slots).await;
+        tokio::join!(source.read_state(&slots), target.read_state(&slots));
+        // A one-way link needs no right to read its source's state.
+        source.unread_slots.retain(|_, error| node.has_reverse || !is_denied(error));
+
+        let read: BTreeSet<_> = positions.values().copied().collect();
+        let placing = ask_all(&read, |partition| placing(node, partition, &source, &target)).await;
+        let placing = placing.into_iter().map(|(partition, placing)| (*partition, placing)).collect();
+        Ok(Self { source, target, others, positions, placing })
+    }
+
+    /// Where the groups stand in each partition.
+    pub(super) fn readers(&self) -> HashMap<Partition, Readers> {
+        let mut all = HashMap::<Partition, Readers>::new();
+        for (key, &partition) in &self.positions {
+            let readers = all.entry(partition.clone()).or_default();
+            readers.source.extend(self.source.commits.get(key).map(|commit| commit.offset));
+            readers.target.extend(self.target.commits.get(key).map(|commit| commit.offset));
+        }
+        all.values_mut().flat_map(|it| [&mut it.source, &mut it.target]).for_each(|offsets| offsets.sort_unstable());
+        all
+    }
+}
+
+async fn survey_others<'a>(
+    node: &'a OffsetSync,
+    rested: &mut [Instant],
+    groups: &BTreeSet<Arc<str>>,
+    slots: &BTreeSet<usize>,
+) -> Vec<Survey<'a>> {
+    let others = node.others.iter().zip(rested).filter(|(_, rested)| **rested <= Instant::now());
+    let surveys = others.map(|(other, rested)| async move {
+        let survey = timeout(WAIT_FOR_OTHERS, async {
+            let mut survey = Survey::list(&other.site).await.ok()?;
+            survey.read_offsets(groups).await;
+            survey.read_state(slots).await;
+            Some(survey)
+        });
+        let survey = survey.await.ok().flatten();
+        if survey.is_none() {
+            *rested = Instant::now() + OTHERS_REST;
+        }
+        survey
+    });
+    join_all(surveys).await.into_iter().flatten().collect()
+}
+
+async fn placing(
+    node: &OffsetSync,
+    partition: &Partition,
+    from: &Survey<'_>,
+    to: &Survey<'_>,
+) -> Result<Option<Placing>> {
+    let Some(target) = to.metadata.partition(&partition.topic, partition.index) else { return Ok(None) };
+    let Some(routes) = node.routes(partition, &target, from)? else { return Ok(None) };
+    let log_start = to.site.client.offset(&target, Place::Start).await.map_err(passing)?;
+    Ok(Some(Placing { target, log_start, routes }))
+}
+
+fn is_denied(error: &Error) -> bool {
+    let code = error.downcast_ref::<twinlog_kafka::Error>().and_then(|error| error.code());
+    code == Some(ResponseError::TopicAuthorizationFailed)
+}
