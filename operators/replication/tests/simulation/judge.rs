@@ -1,6 +1,6 @@
 //! Knows every record, and holds the clusters' logs against twinlog's promises.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -89,12 +89,12 @@ struct Link<'a> {
 }
 
 impl Link<'_> {
-    /// What must hold at every moment. Returns the number of duplicates.
+    /// What must hold at every moment. Returns how many duplicates twinlog must count.
     fn check_copies(&self, allowed: Duplicates) -> Result<u64> {
         let mut duplicates = 0;
         for index in self.world.partitions() {
-            let mut seen = BTreeSet::new();
-            for Entry { record, batch, .. } in &log(self.world, self.to, index).history {
+            let mut seen = BTreeMap::<usize, &Entry>::new();
+            for entry @ Entry { record, batch, .. } in &log(self.world, self.to, index).history {
                 let place = || format!("offset {} of {} {TOPIC}/{index}", record.offset(), SITES[self.to]);
                 let known = number(record).and_then(|number| Some((number, self.world.apps.written.get(number)?)));
                 let (number, ((origin, _, partition), original)) = known.with_context(|| place() + " is made up")?;
@@ -103,12 +103,13 @@ impl Link<'_> {
                 }
                 ensure!(*partition == index && is_same(record, original), "{} is altered", place());
                 ensure!(self.from != self.to || batch.producer_id < 0, "{} was copied back", place());
-                if seen.insert(number) {
-                    ensure!(seen.last() == Some(&number), "{} has record {number} out of order", place());
-                } else {
+                if let Some(earlier) = seen.insert(number, entry) {
                     let is_fence = (batch.base_sequence, batch.count) == (0, 1);
                     ensure!(is_fence || allowed == Duplicates::Counted, "{} repeats record {number}", place());
-                    duplicates += 1;
+                    // A broker reports only a producer's latest epoch, so a deleted copy can leave no trace to count.
+                    duplicates += u64::from(!earlier.is_deleted || earlier.is_described);
+                } else {
+                    ensure!(seen.keys().last() == Some(&number), "{} has record {number} out of order", place());
                 }
             }
         }

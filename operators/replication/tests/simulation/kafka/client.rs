@@ -104,7 +104,7 @@ impl Connection {
         &self,
         what: &str,
         partition: &Partition,
-        look: impl Fn(&Log) -> T + Copy + Send + Sync + 'static,
+        look: impl Fn(&mut Log) -> T + Copy + Send + Sync + 'static,
     ) -> Result<T> {
         let call = |epoch| {
             let (label, partition) = (format!("{what} of {partition}"), partition.clone());

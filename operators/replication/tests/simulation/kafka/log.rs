@@ -32,6 +32,8 @@ pub struct Entry {
     pub record: Record,
     pub batch: Header,
     pub is_deleted: bool,
+    /// Whether anyone has been told of it, or of a later record of its epoch, as its producer's last.
+    pub is_described: bool,
 }
 
 impl Log {
@@ -64,7 +66,8 @@ impl Log {
         }
         // A batch that only claims its count has no records to remember.
         let records = chunk.decode().unwrap_or_default();
-        self.history.extend(records.into_iter().map(|record| Entry { record, batch: header, is_deleted: false }));
+        let entry = |record| Entry { record, batch: header, is_deleted: false, is_described: false };
+        self.history.extend(records.into_iter().map(entry));
         self.batches.push(chunk);
         self.end = header.end_offset;
         Ok(header.base_offset..header.end_offset)
@@ -89,13 +92,17 @@ impl Log {
     }
 
     /// Includes appends that are not replicated yet.
-    pub fn describe_producers(&self) -> Vec<Producer> {
+    pub fn describe_producers(&mut self) -> Vec<Producer> {
         let describe = |last: &Header| Producer {
             id: last.producer_id,
             epoch: last.producer_epoch,
             last_sequence: last_sequence(last),
         };
-        self.producers.values().filter_map(|written| written.last()).map(describe).collect()
+        let producers: Vec<_> = self.producers.values().filter_map(|written| written.last()).map(describe).collect();
+        for Entry { batch, is_described, .. } in &mut self.history {
+            *is_described |= producers.iter().any(|it| (it.id, it.epoch) == (batch.producer_id, batch.producer_epoch));
+        }
+        producers
     }
 
     /// At most `most` batches, or `None` while the read has to wait.
