@@ -25,7 +25,8 @@ pub fn fuzz(seconds: NonZeroU32) -> Result<()> {
     for target in String::from_utf8(targets.stdout)?.lines() {
         // Sanitizers need a nightly compiler.
         let mut fuzzer = cargo(["fuzz", "run", "--fuzz-dir", ".", "--sanitizer", "none", target, "--"]);
-        fuzzer.arg(format!("-max_total_time={seconds}")).args(["-timeout=10", "-verbosity=0", "-print_final_stats=1"]);
+        fuzzer.arg(format!("-max_total_time={seconds}")).arg("-timeout=10");
+        fuzzer.args(["-verbosity=0", "-print_funcs=0", "-print_final_stats=1"]);
         run(&format!("fuzzing `{target}`"), &fuzzer)?;
     }
     Ok(())
