@@ -1,4 +1,4 @@
-//! `start` applies once: to the partitions that exist when a link first runs.
+//! `start` applies once: to the topics that exist when the file first covers them.
 
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -50,4 +50,21 @@ fn at_a_time() {
     source.write(&[at(1, 2000)]);
 
     target.await_records(&[at(0, 0), at(0, -500), at(0, 1000), at(1, 2000)]);
+}
+
+#[test]
+fn also_in_a_topic_that_is_added_to_the_file_but_not_in_one_created_meanwhile() {
+    let [dc1, dc2] = Site::shared();
+    let [added, added_copy] = Topic::on([&dc1, &dc2], "added", 1);
+    added.append(10);
+    let pipeline = Pipeline::one_way(&dc1, &dc2).set("start", "latest");
+    pipeline.clone().set("topics", [scoped("orders.*")]).run().stop();
+    let [created, created_copy] = Topic::on([&dc1, &dc2], "orders", 1);
+    let while_down = created.append(10);
+
+    let _worker = pipeline.run();
+    let while_up = added.append(5);
+
+    created_copy.await_records(&while_down);
+    added_copy.await_records(&while_up);
 }

@@ -77,3 +77,40 @@ fn from_every_position_of_a_mixed_log() {
         group(&b, position).await_offsets(&b.first_unread(&log[..position]));
     }
 }
+
+#[test]
+fn after_the_link_that_brought_it_is_removed() {
+    let [dc1, dc2] = Site::shared();
+    let [a, b] = Topic::on([&dc1, &dc2], "orders", 1);
+    let [active, standby] = [&a, &b].map(|topic| topic.group("billing"));
+    cross(&a, &b, Pipeline::between(&[&dc1, &dc2]).named("sites")).stop();
+
+    let _worker = Pipeline::one_way(&dc1, &dc2).named("sites").with_groups().run();
+    active.read(2);
+    standby.await_offsets(&[0]);
+
+    // What the removed link will never bring does not pin the group.
+    b.append(1);
+    a.append(1);
+    active.read(2);
+    standby.await_offsets(&[5]);
+}
+
+#[test]
+fn after_the_site_that_wrote_it_is_removed() {
+    let [dc1, dc2, dc3] = Site::shared();
+    let [a, b, c] = Topic::on([&dc1, &dc2, &dc3], "orders", 1);
+    let mesh = |sites: &[&Site]| Pipeline::between(sites).with_groups().set("start", "earliest");
+    let (from_a, from_c) = (a.append(1), c.append(1));
+    let third = mesh(&[&dc1, &dc2, &dc3]).spawn_with(&["--from", "dc3"]);
+    a.await_records(&[&from_a[..], &from_c].concat());
+    b.await_records(&from_c);
+    third.stop();
+
+    let _worker = mesh(&[&dc1, &dc2]).run();
+    b.await_records(&[from_c, from_a].concat());
+    a.group("billing").read(1);
+
+    b.group("billing").await_offsets(&[0]);
+    throughout(A_WHILE, || assert_eq!(b.group("billing").offsets(), [Some(0)]));
+}
