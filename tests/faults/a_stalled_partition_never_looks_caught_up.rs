@@ -36,12 +36,13 @@ fn when_the_target_is_cut_off() {
     let worker = pipeline.run();
     let progress = pipeline.progress(&source, &target);
 
-    // After a reset the worker is told at once. In a silence it has only its own clock.
-    for link in [Link::Reset, Link::Silent] {
+    // After a reset the worker's writes fail. In a silence it first loses its place in the group.
+    let held = format!("held {}/0", source.name());
+    for (link, report) in [(Link::Reset, &*held), (Link::Silent, "its partitions are held")] {
         source.append(10);
         pipeline.await_drained(&[&source]);
         let copied = progress.offsets();
-        let holds = || worker.lines_with(&[&format!("held {}/0", source.name()), "dc2"]).len();
+        let holds = || worker.lines_with(&["WARN", report, "dc2"]).len();
         let holds_before = holds();
 
         dc2.proxy().set_link(link);

@@ -1,10 +1,11 @@
 //! Reading a topic back, and comparing it with what was written.
 
 use std::collections::BTreeSet;
+use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
 use rdkafka::consumer::Consumer;
-use rdkafka::error::KafkaError;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::{Message, Offset};
 
 use super::wait::{PATIENCE, eventually};
@@ -78,10 +79,14 @@ impl Topic {
         consumer.assign(&self.positions(unfinished.iter().map(|_| Offset::Beginning))).unwrap();
 
         let mut records = Vec::new();
+        let began = Instant::now();
         while !unfinished.is_empty() {
             match consumer.poll(PATIENCE).unwrap_or_else(|| panic!("reading {self} stalled")) {
                 Ok(message) => records.push((message.offset(), Record::of(&message))),
                 Err(KafkaError::PartitionEOF(partition)) => drop(unfinished.remove(&partition)),
+                // One of the brokers in the address is stopped.
+                Err(KafkaError::MessageConsumption(RDKafkaErrorCode::BrokerTransportFailure))
+                    if began.elapsed() < PATIENCE => {}
                 Err(error) => panic!("cannot read {self}: {error}"),
             }
         }
