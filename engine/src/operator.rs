@@ -92,6 +92,9 @@ pub trait Source: Send + Sync + 'static {
     /// Hears of each checkpoint, once it is durable.
     fn saved(&self, _partition: &Partition, _saved: &Saved) {}
 
+    /// Hears that a partition is no longer this worker's, so that it does not speak for the next owner.
+    fn let_go(&self, _partition: &Partition) {}
+
     /// Runs once at shutdown, after the last checkpoint.
     async fn close(&self) {}
 }

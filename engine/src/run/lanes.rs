@@ -64,6 +64,7 @@ struct Supervisor {
     flow: Arc<Flow>,
     offered: watch::Receiver<Option<Offer>>,
     slots: [bool; SLOTS],
+    is_stopping: bool,
     lease: watch::Sender<Instant>,
     owned: watch::Sender<Arc<[Partition]>>,
     running: BTreeMap<Partition, Running>,
@@ -77,6 +78,7 @@ pub(super) async fn run(flow: Arc<Flow>, stop: &CancellationToken) -> Result<()>
         flow: flow.clone(),
         offered: lanes.offered.subscribe(),
         slots: [false; SLOTS],
+        is_stopping: false,
         lease: watch::Sender::new(Instant::now()),
         owned: watch::Sender::new([].into()),
         running: BTreeMap::new(),
@@ -116,28 +118,28 @@ pub(super) async fn run(flow: Arc<Flow>, stop: &CancellationToken) -> Result<()>
 impl Supervisor {
     /// Returns how many lanes could not save their last checkpoint after `stop`.
     async fn run(&mut self, changes: &mut mpsc::UnboundedReceiver<SlotChange>, stop: &CancellationToken) -> usize {
-        let (mut is_stopping, mut unsaved) = (false, 0);
-        while !(is_stopping && self.draining.is_empty()) {
+        let mut unsaved = 0;
+        while !(self.is_stopping && self.draining.is_empty()) {
             tokio::select! {
                 biased;
-                Some(change) = changes.recv() => self.change_slots(change, is_stopping),
-                () = stop.cancelled(), if !is_stopping => {
-                    is_stopping = true;
+                Some(change) = changes.recv() => self.change_slots(change),
+                () = stop.cancelled(), if !self.is_stopping => {
+                    self.is_stopping = true;
                     self.slots.fill(false);
                     self.match_lanes(());
                 }
-                Some(drained) = self.draining.join_next() => unsaved += drained.unwrap_or(0) * usize::from(is_stopping),
+                Some(drained) = self.draining.join_next() => unsaved += drained.unwrap_or(0) * usize::from(self.is_stopping),
                 Ok(()) = self.offered.changed() => self.match_lanes(()),
             }
         }
         unsaved
     }
 
-    fn change_slots(&mut self, change: SlotChange, is_stopping: bool) {
+    fn change_slots(&mut self, change: SlotChange) {
         match change {
             SlotChange::Renewed(until) => drop(self.lease.send_replace(until)),
             SlotChange::Assigned(slots) => {
-                slots.into_iter().for_each(|slot| self.slots[slot] = !is_stopping);
+                slots.into_iter().for_each(|slot| self.slots[slot] = !self.is_stopping);
                 self.match_lanes(());
             }
             SlotChange::Revoked(slots, drained) => {
@@ -147,7 +149,7 @@ impl Supervisor {
             SlotChange::Lost => {
                 self.lease.send_replace(Instant::now());
                 self.slots.fill(false);
-                self.running.clear();
+                self.running.values().for_each(|lane| lane.task.abort());
                 self.draining.abort_all();
                 self.match_lanes(());
             }
@@ -172,8 +174,10 @@ impl Supervisor {
             self.running.insert(partition.clone(), running);
         }
         leaving.values().for_each(|lane| lane.stop.cancel());
+        let (source, is_stopping) = (self.flow.source.clone(), self.is_stopping);
         self.draining.spawn(async move {
-            let drained = join_all(leaving.into_values().map(|lane| lane.task)).await;
+            let drained = join_all(leaving.values_mut().map(|lane| &mut lane.task)).await;
+            leaving.keys().filter(|_| !is_stopping).for_each(|partition| source.let_go(partition));
             drop(until_drained);
             drained.iter().filter(|is_saved| !matches!(is_saved, Ok(true))).count()
         });

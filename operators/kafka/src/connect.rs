@@ -12,6 +12,7 @@ use tokio::time::Instant;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use twinlog_engine::Offset;
 use twinlog_engine::operator::{Partition, SlotChange};
+use twinlog_engine::pipeline::Assignor;
 use twinlog_engine::run::Budget;
 
 use crate::calls::Groups;
@@ -20,6 +21,7 @@ use crate::cluster::Cluster;
 use crate::error::ClusterName;
 use crate::fetch::Fetcher;
 use crate::produce::Writer;
+use crate::view::View;
 use crate::wire::Dialer;
 use crate::{ClusterConfig, Member, Result};
 
@@ -104,6 +106,14 @@ impl Client for Kafka {
     }
 
     async fn join(&self, group: &str, topic: &str, changes: mpsc::UnboundedSender<SlotChange>) -> Result<()> {
+        // librdkafka would wait for such a broker in silence.
+        let assigns = async |view: Arc<View>| view.controller()?.assigns_partitions().await;
+        if self.member.assignor == Assignor::Uniform && !self.cluster.retrying(None, assigns).await? {
+            return Err(self
+                .cluster
+                .name()
+                .unusable("`assignor: uniform` needs Kafka 4 or later; use `cooperative-sticky`"));
+        }
         self.member.join(&self.cluster.dialer, group, topic, changes).await
     }
 }

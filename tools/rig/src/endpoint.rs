@@ -42,13 +42,18 @@ impl Endpoint {
     /// behind: stop its broker, write, stop the leader, and restart the first.
     pub fn elect_unclean_leader(&self, topic: &str, partition: i32) -> Result<()> {
         let args = ["--election-type", "unclean", "--topic", topic, "--partition", &partition.to_string()];
-        self.tool("org.apache.kafka.tools.LeaderElectionCommand", &args).map(drop)
+        self.tool(&self.moved_tool("LeaderElectionCommand"), &args).map(drop)
+    }
+
+    /// The class of a tool that changed its package between Kafka 3.6 and 4.
+    fn moved_tool(&self, name: &str) -> String {
+        let package = if self.version.starts_with("3.") { "kafka.admin" } else { "org.apache.kafka.tools" };
+        format!("{package}.{name}")
     }
 
     /// Runs `kafka-acls.sh`.
     pub fn acls(&self, args: &[&str]) -> Result<String> {
-        let package = if self.version.starts_with("3.") { "kafka.admin" } else { "org.apache.kafka.tools" };
-        self.tool(&format!("{package}.AclCommand"), args)
+        self.tool(&self.moved_tool("AclCommand"), args)
     }
 
     /// Refuses all clients one operation on a topic, such as `Write` or `Read`, and still allows the others.

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use coalesce::{Coalescers, Question};
 pub use groups::Groups;
+use kafka_protocol::messages::ConsumerGroupHeartbeatRequest;
 
 use crate::wire::{Address, Dialer, Link};
 use crate::{Error, Result};
@@ -30,6 +31,11 @@ impl Broker {
         let link = || Link::new(dialer, &address);
         let (lookups, topic_changes, commits) = (link(), link(), std::array::from_fn(|_| link()));
         Self { address, lookups, topic_changes, commits, coalescers: Coalescers::new(dialer.cluster.clone()) }
+    }
+
+    /// Whether it has the consumer group protocol of KIP-848.
+    pub async fn assigns_partitions(&self) -> Result<bool> {
+        Ok(self.lookups.connection().await?.version::<ConsumerGroupHeartbeatRequest>().is_ok())
     }
 
     async fn ask<Q: Question>(&self, question: Q) -> Result<Q::Answer> {

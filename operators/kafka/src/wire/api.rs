@@ -30,6 +30,8 @@ macro_rules! apis {
 apis! {
     // Later versions add nothing that we use, and not every server can decline one properly.
     ApiVersionsRequest: 2..=2,
+    // Only librdkafka sends it. We ask whether the broker would take it.
+    ConsumerGroupHeartbeatRequest: 1..=1,
     CreatePartitionsRequest: 0..=3,
     CreateTopicsRequest: 2..=7,
     DescribeConfigsRequest: 1..=4,

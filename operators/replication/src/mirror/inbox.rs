@@ -97,13 +97,13 @@ impl Inbox {
         }
     }
 
-    pub(super) fn peek_record(&mut self) -> Result<Option<(&Record, Codec)>> {
+    pub(super) fn peek_record(&mut self) -> Result<Option<&Record>> {
         if let Some(piece) = self.pieces.pop_front_if(|_| self.opened.is_none()) {
             let charge = piece.contents.charge.clone();
             let (records, codec) = piece.open()?;
             self.opened = Some(Opened { records: records.into(), codec, charge });
         }
-        Ok(self.opened.as_ref().map(|opened| (&opened.records[0], opened.codec)))
+        Ok(self.opened.as_ref().map(|opened| &opened.records[0]))
     }
 
     /// Takes the record that [`Inbox::peek_record`] showed.
@@ -114,12 +114,27 @@ impl Inbox {
     }
 
     pub(super) fn peek_piece(&mut self) -> Result<Option<&Piece>> {
-        if let Some(mut opened) = self.opened.take() {
-            let mut rest = Vec::new();
-            self.packer.encode(opened.records.make_contiguous(), opened.codec, &opened.charge, &mut rest)?;
-            rest.into_iter().rev().for_each(|piece| self.pieces.push_front(piece));
+        self.close(0)?;
+        Ok(self.pieces.front())
+    }
+
+    /// The next record as a piece of its own. It is not left open, since thousands of lanes may then wait at once.
+    pub(super) fn peek_single(&mut self) -> Result<Option<&Piece>> {
+        if self.opened.is_some() || self.pieces.front().is_some_and(|piece| piece.contents.count() > 1) {
+            self.peek_record()?;
+            self.close(1)?;
         }
         Ok(self.pieces.front())
+    }
+
+    /// Encodes the opened records again, the first `apart` of them apart from the rest.
+    fn close(&mut self, apart: usize) -> Result<()> {
+        if let Some(Opened { mut records, codec, charge }) = self.opened.take() {
+            let (mut pieces, (first, rest)) = (Vec::new(), records.make_contiguous().split_at(apart));
+            [first, rest].iter().try_for_each(|records| self.packer.encode(records, codec, &charge, &mut pieces))?;
+            pieces.into_iter().rev().for_each(|piece| self.pieces.push_front(piece));
+        }
+        Ok(())
     }
 
     /// Takes the piece that [`Inbox::peek_piece`] showed.

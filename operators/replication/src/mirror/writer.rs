@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::anyhow;
-use bytes::BytesMut;
 use metrics::Counter;
 use tokio::time::timeout;
 use tracing::warn;
@@ -77,9 +76,8 @@ impl Writer {
         self.position.reserved = Some(identity);
         self.save(self.inbox.next_offset()).await?;
 
-        let (record, codec) = self.inbox.peek_record()?.expect("a fence is written only when a record waits");
-        let mut bytes = BytesMut::from(batch::encode(std::slice::from_ref(record), codec)?);
-        let (sources, size) = (record.offset()..record.offset() + 1, bytes.len());
+        let piece = self.inbox.peek_single()?.expect("a fence is written only when a record waits");
+        let (mut bytes, sources, size) = (piece.bytes.clone(), piece.contents.span(), piece.bytes.len());
         batch::stamp(&mut bytes, self.signature.producer_id(identity), identity.epoch, 0);
         self.lease.held().await;
         // Any leader takes a new epoch, even one that has lost the copies before it.
@@ -112,7 +110,7 @@ impl Writer {
     async fn account_for_unseen_fence(&mut self, identity: Identity, offset: Offset) -> Result<()> {
         self.position.was_restamped =
             self.target.scan(&self.landed.partition, offset..offset + 1).next().await?.is_some();
-        if self.inbox.next_offset() == self.position.source {
+        if self.inbox.next_offset() == self.position.source && self.inbox.peek_record()?.is_some() {
             self.take_as_copied(offset);
         }
         self.position.last = Some(Stamp { identity, sequence: 0 });
@@ -153,7 +151,7 @@ impl Writer {
                     if !self.wait_for_record().await {
                         return Ok(false);
                     }
-                    is_equal = self.inbox.peek_record()?.is_some_and(|(record, _)| is_copy_of(record));
+                    is_equal = self.inbox.peek_record()?.is_some_and(is_copy_of);
                     if is_equal {
                         let record = self.take_as_copied(copy.offset());
                         first.get_or_insert(record);

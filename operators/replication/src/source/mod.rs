@@ -161,6 +161,10 @@ impl Source for KafkaSource {
         self.progress.note(partition, saved);
     }
 
+    fn let_go(&self, partition: &Partition) {
+        self.progress.forget(partition);
+    }
+
     async fn close(&self) {
         self.progress.commit().await;
     }

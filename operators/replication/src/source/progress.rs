@@ -42,6 +42,10 @@ impl Progress {
         self.unsent.lock().insert(partition.clone(), saved.clone());
     }
 
+    pub(super) fn forget(&self, partition: &Partition) {
+        self.unsent.lock().remove(partition);
+    }
+
     pub(super) async fn keep_committing<T>(&self) -> T {
         loop {
             sleep(EVERY).await;
