@@ -29,9 +29,9 @@ const MUTANTS: [(&str, Edit); 3] = [
     (
         "the epoch claim",
         Edit {
-            file: "operators/replication/src/mirror/writer.rs",
-            old: "self.save(self.inbox.next_offset()).await?;",
-            new: "",
+            file: "operators/replication/src/mirror/position.rs",
+            old: "Self { epoch: earlier.epoch + 1, ..earlier }",
+            new: "earlier",
         },
     ),
     (
