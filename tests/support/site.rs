@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::rc::Rc;
 
+use kafka_protocol::messages::AlterClientQuotasRequest;
+use kafka_protocol::messages::alter_client_quotas_request::{EntityData, EntryData, OpData};
 use rdkafka::admin::ResourceSpecifier;
 use twinlog_rig::{Cluster, Endpoint, Options, Proxy};
 
@@ -109,21 +111,29 @@ impl Site {
     pub fn lose_what_is_written(&mut self, topics: &[&Topic], write: impl FnOnce()) {
         self.brokers().stop(2).unwrap();
         write();
-        self.brokers().stop(1).unwrap();
-        self.brokers().restart(2).unwrap();
+        self.swap_leader(topics, 1, 2);
+        self.brokers().restart(1).unwrap();
+    }
+
+    /// Stops the leader of `topics`, and then starts a stopped replica and elects it, whatever it lacks.
+    pub fn swap_leader(&mut self, topics: &[&Topic], leader: i32, replica: i32) {
+        self.brokers().stop(leader as _).unwrap();
+        self.brokers().restart(replica as _).unwrap();
         for topic in topics {
             self.endpoint.elect_unclean_leader(topic.name(), 0).unwrap();
-            await_eq(&format!("the leader of {topic}"), || topic.leaders(), [2]);
+            await_eq(&format!("the leader of {topic}"), || topic.leaders(), [replica]);
         }
-        self.brokers().restart(1).unwrap();
     }
 
     /// Limits how many bytes a second twinlog may write.
     pub fn throttle_twinlog(&self, rate: usize) {
         assert!(self.private.is_some(), "only a private cluster may be tampered with");
-        let quota = format!("producer_byte_rate={rate}");
-        let args = ["--alter", "--entity-type", "clients", "--entity-name", "twinlog", "--add-config", &quota];
-        self.endpoint.tool("kafka.admin.ConfigCommand", &args).unwrap();
+        let client =
+            EntityData::default().with_entity_type("client-id".into()).with_entity_name(Some("twinlog".into()));
+        let quota = OpData::default().with_key("producer_byte_rate".into()).with_value(rate as f64);
+        let entry = EntryData::default().with_entity(vec![client]).with_ops(vec![quota]);
+        let answer = self.client.call(&AlterClientQuotasRequest::default().with_entries(vec![entry]), 1).unwrap();
+        assert_eq!(answer.entries[0].error_code, 0, "{answer:?}");
     }
 
     /// The file in which broker 1 keeps the first records of a partition.

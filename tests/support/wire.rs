@@ -21,7 +21,7 @@ impl Client {
 
         let mut answer = exchange(&self.bootstrap, &frame)?;
         ResponseHeader::decode(&mut answer, R::Response::header_version(version))?;
-        Ok(R::Response::decode(&mut answer, version)?)
+        R::Response::decode(&mut answer, version)
     }
 }
 
