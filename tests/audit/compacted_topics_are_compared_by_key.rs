@@ -43,3 +43,15 @@ fn so_a_key_written_on_both_sides_at_once_is_found() {
     let links = audit(&pipeline, &[], 1);
     assert_eq!([&links[0]["different_keys"], &links[1]["different_keys"]], [1, 1]);
 }
+
+#[test]
+fn so_records_without_a_key_never_pass_as_clean() {
+    let [dc1, dc2] = Site::shared();
+    let source = dc1.topic("accounts").create(1, &[]);
+    dc2.topic("accounts").create(1, &[("cleanup.policy", "compact")]);
+    source.write(&[Record { key: None, ..Record::new("", "value") }]);
+
+    let link = &audit(&Pipeline::one_way(&dc1, &dc2), &[], 3)[0];
+
+    assert!(link["partitions"][0]["error"].as_str().unwrap().contains("without a key"), "{link}");
+}

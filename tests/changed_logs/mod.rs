@@ -1,5 +1,6 @@
 //! Logs, topics and clusters that are no longer the ones in the checkpoint.
 
+mod a_leader_that_returns_after_an_unclean_election_hides_nothing;
 mod a_recreated_source_topic_is_copied_from_its_start;
 mod a_recreated_target_topic_is_held;
 mod a_replaced_cluster_is_refused;

@@ -117,8 +117,8 @@ impl Site {
 
     /// Stops the leader of `topics`, and then starts a stopped replica and elects it, whatever it lacks.
     pub fn swap_leader(&mut self, topics: &[&Topic], leader: i32, replica: i32) {
-        self.brokers().stop(leader as _).unwrap();
-        self.brokers().restart(replica as _).unwrap();
+        self.brokers().stop(leader).unwrap();
+        self.brokers().restart(replica).unwrap();
         for topic in topics {
             self.endpoint.elect_unclean_leader(topic.name(), 0).unwrap();
             await_eq(&format!("the leader of {topic}"), || topic.leaders(), [replica]);

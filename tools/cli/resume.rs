@@ -56,7 +56,9 @@ fn describe(outcome: &Outcome, dry_run: bool) -> String {
     let action = match action {
         Action::Retry => format!("it {is} tried again"),
         Action::TakeOver => format!("it {is} taken over by this pipeline"),
-        Action::CopyAgain => format!("it {is} copied again from its earliest record, whatever {to} already has"),
+        Action::CopyAgain { duplicates } => {
+            format!("it {is} copied again from its earliest record, repeating {duplicates} that {to} has")
+        }
         Action::Skip { offsets } => {
             let (first, last, topic) = (offsets.start, offsets.end - 1, resume::DEAD_LETTERS);
             let what =

@@ -43,7 +43,7 @@ pub trait Client: Send + Sync {
     async fn offset(&self, partition: &Partition, place: Place) -> Result<Offset>;
 
     /// Where the partition's records of `leader_epoch` and earlier end.
-    async fn end_of_epoch(&self, partition: &Partition, leader_epoch: i32) -> Result<Offset>;
+    async fn end_of_epoch(&self, partition: &Partition, leader_epoch: i32) -> Result<EpochEnd>;
 
     /// The producers that the partition's leader remembers: none, where the broker cannot be asked.
     async fn producers(&self, partition: &Partition) -> Result<Vec<Producer>>;
@@ -152,6 +152,14 @@ impl Metadata {
     pub fn partitions(&self, topic: &str) -> impl Iterator<Item = Partition> {
         (0..).map_while(move |index| self.partition(topic, index))
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct EpochEnd {
+    /// The latest epoch that the log has, up to the one asked for. If it is an earlier one, a log that did have the
+    /// one asked for may have parted from this one below `offset` (KIP-279).
+    pub epoch: i32,
+    pub offset: Offset,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -73,7 +73,7 @@ impl Client for Kafka {
         self.cluster.offset(partition, place).await
     }
 
-    async fn end_of_epoch(&self, partition: &Partition, leader_epoch: i32) -> Result<Offset> {
+    async fn end_of_epoch(&self, partition: &Partition, leader_epoch: i32) -> Result<EpochEnd> {
         self.cluster.end_of_epoch(partition, leader_epoch).await
     }
 

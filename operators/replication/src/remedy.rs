@@ -13,8 +13,8 @@ pub enum Remedy {
     Skip(Offset),
     /// Another pipeline has the partition.
     TakeOver,
-    /// The target's copies cannot be accounted for.
-    CopyAgain,
+    /// The target's copies cannot be accounted for. Copying again repeats this many of them.
+    CopyAgain(u64),
 }
 
 #[derive(Debug)]
@@ -40,7 +40,7 @@ impl Display for Stuck {
             Remedy::Retry => "",
             Remedy::Skip(_) => " (`twinlog resume --skip-record` sets it aside)",
             Remedy::TakeOver => " (`twinlog resume` takes it over)",
-            Remedy::CopyAgain => " (`twinlog resume` copies it again from the start)",
+            Remedy::CopyAgain(_) => " (`twinlog resume` copies it again from the start)",
         };
         write!(f, "{}{hint}", self.reason)
     }

@@ -73,6 +73,12 @@ impl Runs {
         Marks { source: self.back(target), target: target.min(inexact_start.unwrap_or(self.marks.target)) }
     }
 
+    /// The place of the last copy below `target`, if its run is exact.
+    pub fn last_exact_below(&self, target: Offset) -> Option<Offset> {
+        let run = self.runs[..self.runs.partition_point(|run| run.target.start < target)].last()?;
+        run.exact.then(|| run.target.end.min(target) - 1)
+    }
+
     /// Whether any copy may lie at `target` or later.
     pub fn reaches(&self, target: Offset) -> bool {
         self.first_ending_above(target).is_some()

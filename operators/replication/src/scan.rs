@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::anyhow;
-use twinlog_engine::batch::{Chunk, Header};
+use twinlog_engine::batch::{self, Chunk, Header};
 use twinlog_engine::operator::{Partition, Passing};
 use twinlog_engine::{Offset, Result};
 use twinlog_kafka::{Client, Place, Read, Reader, ResponseError};
@@ -62,9 +62,16 @@ impl Scan {
         let (partition, offset) = (self.partition.clone(), self.offsets.start);
         match self.reader.fetch(Read { partition, offset, last_epoch: -1, max_bytes: READ_BYTES, wait: false }).await {
             Ok(fetched) => {
-                self.fetched = Chunk::parse_all(fetched.records).collect::<Result<_>>()?;
-                if !self.fetched.is_empty() {
-                    return Ok(());
+                self.fetched = Chunk::parse_all(fetched.records.clone()).map_while(Result::ok).collect();
+                // A corrupt batch is stepped over. If it was a copy, the sequence numbers around it tell.
+                let after_damage = batch::salvage(&fetched.records).map(|(_, end)| end).filter(|end| *end > offset);
+                match after_damage {
+                    _ if !self.fetched.is_empty() => return Ok(()),
+                    Some(end) if end <= fetched.end => {
+                        self.offsets.start = end;
+                        return Ok(());
+                    }
+                    _ => {}
                 }
             }
             Err(error) if error.code() == Some(ResponseError::OffsetOutOfRange) => {
@@ -76,6 +83,7 @@ impl Scan {
             }
             Err(error) => return Err(passing(error)),
         }
-        Err(anyhow!("the log on {} ends before offset {}", self.client.name(), self.offsets.end).context(Passing))
+        Err(anyhow!("the log on {} cannot be read up to offset {}", self.client.name(), self.offsets.end)
+            .context(Passing))
     }
 }

@@ -38,7 +38,7 @@ const MUTANTS: [(&str, Edit); 3] = [
         "the tail match",
         Edit {
             file: "operators/replication/src/mirror/writer.rs",
-            old: " || !self.skip_copied(tail).await? {",
+            old: " || !Box::pin(self.skip_copied(tail)).await? {",
             new: " || { self.position.mark = tail.end(); false } {",
         },
     ),
@@ -46,8 +46,8 @@ const MUTANTS: [(&str, Edit); 3] = [
         "the unbroken-prefix rule",
         Edit {
             file: "operators/replication/src/mirror/stream.rs",
-            old: "in_flight.front().map_or(self.inbox.next_offset(), |sent| sent.contents.span().start)",
-            new: "self.inbox.next_offset()",
+            old: "self.report(span.start)",
+            new: "self.report(span.end)",
         },
     ),
 ];
@@ -114,5 +114,18 @@ impl Edit {
 
     fn write(&self, tree: &Path, text: String) -> Result<()> {
         Ok(fs::write(tree.join(self.file), text)?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_edit_still_has_its_one_place() {
+        let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+        for (name, edit) in MUTANTS {
+            assert_eq!(fs::read_to_string(root.join(edit.file)).unwrap().matches(edit.old).count(), 1, "{name}");
+        }
     }
 }

@@ -15,7 +15,7 @@ use super::coalesce::{Answers, Question};
 use crate::cluster::Cluster;
 use crate::view::{Leader, View};
 use crate::wire::{Connection, by_topic, topic_name};
-use crate::{Isolation, Place, Producer, Result};
+use crate::{EpochEnd, Isolation, Place, Producer, Result};
 
 const CONSUMER: BrokerId = BrokerId(-1);
 /// The timestamps that stand for a log's two ends.
@@ -37,10 +37,13 @@ impl Cluster {
         }
     }
 
-    pub async fn end_of_epoch(&self, partition: &Partition, leader_epoch: i32) -> Result<Offset> {
+    pub async fn end_of_epoch(&self, partition: &Partition, leader_epoch: i32) -> Result<EpochEnd> {
         match self.ask_leader(partition, EndOfEpoch(leader_epoch)).await? {
             // The log knows no later epoch, nor this one.
-            ..0 => self.offset(partition, Place::End(Isolation::Uncommitted)).await,
+            EpochEnd { offset: ..0, .. } => Ok(EpochEnd {
+                epoch: leader_epoch,
+                offset: self.offset(partition, Place::End(Isolation::Uncommitted)).await?,
+            }),
             end => Ok(end),
         }
     }
@@ -145,7 +148,7 @@ impl Question for About<OffsetAt> {
 
 impl Question for About<EndOfEpoch> {
     type Subject = Subject;
-    type Answer = Offset;
+    type Answer = EpochEnd;
 
     fn subject(&self) -> Subject {
         (self.topic.clone(), self.index)
@@ -163,7 +166,10 @@ impl Question for About<EndOfEpoch> {
         let response = connection.call(request).await?;
         let answers = response.topics.iter().flat_map(|topic| {
             let ends = topic.partitions.iter();
-            ends.map(|end| answer(connection, &topic.topic, end.partition, end.error_code, end.end_offset))
+            ends.map(|end| {
+                let found = EpochEnd { epoch: end.leader_epoch, offset: end.end_offset };
+                answer(connection, &topic.topic, end.partition, end.error_code, found)
+            })
         });
         Ok(answers.collect())
     }

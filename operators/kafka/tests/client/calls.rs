@@ -22,7 +22,8 @@ async fn a_partition_tells_its_offsets_and_producers() {
 
     let places = [Place::Start, Place::End(Isolation::Committed), Place::Time(now + 1), Place::Time(now + 9)];
     assert_eq!(try_join_all(places.map(|place| client.offset(partition, place))).await.unwrap(), [0, 3, 1, 3]);
-    assert_eq!(try_join_all([0, 7].map(|epoch| client.end_of_epoch(partition, epoch))).await.unwrap(), [3, 3]);
+    let ends = try_join_all([0, 7].map(|epoch| client.end_of_epoch(partition, epoch))).await.unwrap();
+    assert_eq!([ends[0].offset, ends[1].offset], [3, 3]);
     assert_eq!(client.producers(partition).await.unwrap(), [Producer { id: 1 << 62, epoch: 4, last_sequence: 2 }]);
 }
 

@@ -16,7 +16,7 @@ use twinlog_engine::{Offset, Result};
 use twinlog_kafka::{Client, Isolation, Place, Read, Reader, ResponseError};
 
 use super::compare::Log;
-use crate::source::committed;
+use crate::source::committed::{self, Committed};
 
 const READ_BYTES: u64 = 1 << 20;
 
@@ -134,7 +134,7 @@ impl<'a> Stretch<'a> {
         };
         ensure!(!fetched.records.is_empty(), "the log on {} now ends at offset {}", client.name(), fetched.end);
         throttle.pay(fetched.records.len()).await;
-        let (batch, damage) = committed::batch(offset, fetched, &mut -1);
+        let Committed { batch, damage, .. } = committed::sift(&**reader, partition, offset, fetched).await?;
         damage.map_or(Ok(()), Err).with_context(|| format!("cannot read the log on {}", client.name()))?;
         self.fetched.extend(batch.chunks().iter().filter(|chunk| (self.keeps)(chunk.header())).cloned());
         self.position = batch.span().end;

@@ -9,7 +9,7 @@ use twinlog_engine::{Error, Offset, Result};
 
 use super::piece::{Fault, Packer, Piece};
 
-/// One source batch, as the worker thread hands it over.
+/// One source batch, as the worker thread hands it over. It travels boxed, since each lane's channel has room for 32.
 pub(super) struct Work {
     pub pieces: Vec<Piece>,
     pub fault: Option<Fault>,
@@ -19,7 +19,7 @@ pub(super) struct Work {
 }
 
 pub(super) struct Inbox {
-    arrivals: mpsc::UnboundedReceiver<Work>,
+    arrivals: mpsc::UnboundedReceiver<Box<Work>>,
     pub packer: Packer,
     /// The piece at the front, while a takeover looks into it.
     opened: Option<Opened>,
@@ -41,7 +41,7 @@ struct Opened {
 }
 
 impl Inbox {
-    pub(super) fn new(arrivals: mpsc::UnboundedReceiver<Work>, start: Offset, packer: Packer) -> Self {
+    pub(super) fn new(arrivals: mpsc::UnboundedReceiver<Box<Work>>, start: Offset, packer: Packer) -> Self {
         let (opened, pieces, done, fault) = (None, VecDeque::new(), None, None);
         Self { arrivals, packer, opened, pieces, received: start, source_end: start, done, fault, is_closed: false }
     }

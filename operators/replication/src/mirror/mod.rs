@@ -10,6 +10,7 @@ mod piece;
 mod position;
 mod refusal;
 mod stream;
+mod survivors;
 mod tail;
 mod takeover;
 mod writer;
@@ -178,14 +179,13 @@ impl Target {
             match (metadata.partition(&source.topic, source.index), saved) {
                 (_, Some(saved)) if saved.cluster != metadata.cluster_id => {
                     let (was, is) = (&saved.cluster, &metadata.cluster_id);
-                    return Err(
-                        Remedy::CopyAgain.of(format!("{cluster} was replaced: its cluster id was {was}, and is {is}"))
-                    );
+                    return Err(Remedy::CopyAgain(0)
+                        .of(format!("{cluster} was replaced: its cluster id was {was}, and is {is}")));
                 }
                 (Some(partition), Some(saved)) if saved.topics.target != partition.topic_id => {
                     let reason =
                         format!("the topic was deleted and re-created on {cluster}, so the earlier copies are gone");
-                    return Err(Remedy::CopyAgain.of(reason));
+                    return Err(Remedy::CopyAgain(0).of(reason));
                 }
                 (Some(partition), _) => return Ok(partition),
                 (None, Some(_)) => return Err(anyhow!("the topic was deleted on {cluster}").context(Passing)),
@@ -207,7 +207,7 @@ pub struct MirrorLane {
     is_relay: bool,
     start: Offset,
     packer: Packer,
-    work: mpsc::UnboundedSender<Work>,
+    work: mpsc::UnboundedSender<Box<Work>>,
 }
 
 impl MirrorLane {
@@ -231,7 +231,9 @@ impl MirrorLane {
 impl Sink for MirrorLane {
     fn write(&mut self, batch: Batch, done: Done) {
         let (pieces, fault) = self.packer.pack(&batch, |header| self.admits(header));
-        self.work.send(Work { pieces, fault, end: batch.span().end, source_end: batch.source_end(), done }).ok();
+        self.work
+            .send(Box::new(Work { pieces, fault, end: batch.span().end, source_end: batch.source_end(), done }))
+            .ok();
     }
 
     fn rewind(&self) -> Option<Offset> {

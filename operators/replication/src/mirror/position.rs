@@ -57,13 +57,15 @@ pub(super) struct Signature {
     pub target: Arc<str>,
 }
 
-/// Changes a checkpoint so that its next lane takes no copy on the target for one of its own.
-pub fn forget_copies(saved: &mut Saved) -> Result<()> {
+/// Changes a checkpoint so that its next lane takes no copy on the target for one of its own, and counts
+/// the `repeats` that this will cause.
+pub fn forget_copies(saved: &mut Saved, repeats: u64) -> Result<()> {
     let sink = saved.sinks.entry("mirror".into()).or_default();
     let position = sink.state.as_deref().map(decode::<Position>).transpose()?.unwrap_or_default();
     // No topic has this id, so the lane starts as it does on a re-created source.
     let topics = TopicIds { source: Uuid::max(), ..position.topics };
-    sink.state = Some(encode(&Position { topics, was_restamped: false, ..position }));
+    let duplicates = position.duplicates + repeats;
+    sink.state = Some(encode(&Position { topics, duplicates, was_restamped: false, ..position }));
     Ok(())
 }
 

@@ -1,16 +1,16 @@
 //! Works out where a new lane stands on the target, from its checkpoint and from what the target itself shows.
 
-use anyhow::{Context, bail};
-use tracing::warn;
+use anyhow::Context;
 use twinlog_engine::operator::{LaneInfo, Partition};
 use twinlog_engine::{Offset, Result};
 use twinlog_kafka::{Isolation, Place};
 
 use super::Target;
-use super::position::{Position, Signature, Stamp};
+use super::position::{Position, Signature};
+use super::survivors::Survivors;
 use super::tail::Tail;
 use crate::link_id::{LinkId, Origin};
-use crate::state::{LaneKey, TopicIds, passing};
+use crate::state::{TopicIds, passing};
 
 pub(super) struct Takeover {
     pub position: Position,
@@ -47,13 +47,12 @@ pub(super) async fn plan(
         // The source was re-created, so no copy that is there stands for what it yields.
         Some(saved) if saved.topics != topics => at_end,
         Some(saved) => {
-            let survived = match saved.leader_epoch == leader_epoch {
-                true => end,
-                false => client.end_of_epoch(partition, saved.leader_epoch).await.map_err(passing)?.min(end),
-            };
             let mut position = Position { mark: saved.mark, last: saved.last, ..at_end.clone() };
+            let survivors = Survivors::new(target, &lane.partition, partition, &signature, topics)?;
+            let survived =
+                if saved.leader_epoch == leader_epoch { end } else { survivors.below(&saved).await?.min(end) };
             if survived < saved.mark {
-                go_back(target, &lane.partition, &mut position, survived, newest)?;
+                survivors.go_back(&mut position, survived, newest)?;
             }
             // If the source was cut back, the copies from there on are of records that it no longer has.
             if saved.source > lane.start && position.source == lane.start { at_end } else { position }
@@ -77,37 +76,6 @@ async fn starts_with_copy(target: &Target, partition: &Partition, end: Offset, s
             None => Some(false),
         });
     Ok(first.await? == Some(true))
-}
-
-/// Under a new leader, the target is known to be unchanged only below `survived`. Goes back to the last copy there:
-/// matching the tail then skips whatever else is still in the log.
-fn go_back(
-    target: &Target,
-    source: &Partition,
-    position: &mut Position,
-    survived: Offset,
-    newest: Option<Stamp>,
-) -> Result<()> {
-    let (node, cluster) = (&target.node, target.site.name());
-    let runs = target.site.state.read_lane(&LaneKey::mirrored(source), |lane| lane.runs(position.topics))?;
-    let may_have_lost = newest < position.last;
-    match runs.map(|runs| runs.restart_below(survived)) {
-        Some(marks) if marks.source >= position.source => position.mark = survived,
-        Some(marks) => {
-            if may_have_lost {
-                let (from, to) = (marks.source, position.source - 1);
-                warn!(
-                    "{node}: {cluster} may have lost the copies of {source} offsets {from} to {to}; copying what is missing"
-                );
-            }
-            (position.source, position.mark, position.last) = (marks.source, marks.target, None);
-        }
-        None if may_have_lost => {
-            bail!("{cluster} may have lost copies from offset {survived} on, and no `offset_sync` has recorded which")
-        }
-        None => {}
-    }
-    Ok(())
 }
 
 impl Target {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::anyhow;
 use metrics::Counter;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout_at};
 use tracing::warn;
 use twinlog_engine::batch::{self, Record};
 use twinlog_engine::operator::{LaneInfo, Partition, Passing, Placement, Run};
@@ -53,15 +53,16 @@ impl Writer {
         }
     }
 
+    /// The takeover's steps are boxed, so that a lane does not keep their memory for life.
     pub(super) async fn run(&mut self, tail: Tail) -> Result<()> {
         self.check_id_is_kept()?;
-        if !self.inbox.receive().await || !self.skip_copied(tail).await? {
+        if !self.inbox.receive().await || !Box::pin(self.skip_copied(tail)).await? {
             return self.inbox.outcome();
         }
         // An idle lane uses up no epoch.
         let mut identity = None;
         while self.stream(identity).await? {
-            let Some(fenced) = self.fence().await? else { break };
+            let Some(fenced) = Box::pin(self.fence()).await? else { break };
             identity = Some(fenced).filter(|identity| !identity.is_last());
         }
         self.inbox.outcome()
@@ -122,7 +123,7 @@ impl Writer {
         if self.position.was_restamped {
             let cluster = self.target.site.name();
             return Err(
-                Remedy::CopyAgain.of(format!("{cluster} changed a copy's producer id, so it could be copied back"))
+                Remedy::CopyAgain(1).of(format!("{cluster} changed a copy's producer id, so it could be copied back"))
             );
         }
         Ok(())
@@ -137,7 +138,8 @@ impl Writer {
             let header = chunk.header();
             let identity = tail.last.map(|stamp| stamp.identity);
             let is_fence = std::mem::replace(&mut writer, identity) != identity && header.base_sequence == 0;
-            for copy in chunk.decode()?.iter().filter(|copy| copy.offset() >= mark) {
+            // Copies that cannot be opened are missed by the count below, which makes the tail a mismatch.
+            for copy in chunk.decode().unwrap_or_default().iter().filter(|copy| copy.offset() >= mark) {
                 copies += 1;
                 let is_copy_of = |record: &Record| {
                     (&record.key, &record.value, &record.headers) == (&copy.key, &copy.value, &copy.headers)
@@ -168,7 +170,7 @@ impl Writer {
                 let reason = format!(
                     "no checkpoint is left, and the copies on {cluster} do not match the source from its start"
                 );
-                return Err(Remedy::CopyAgain.of(reason));
+                return Err(Remedy::CopyAgain(copies.max(tail.appended)).of(reason));
             }
             return Err(self.give_up_matching(copies.max(tail.appended)).await?);
         }
@@ -178,10 +180,14 @@ impl Writer {
 
     /// Waits until a record is there or the source has none. Returns `false` if the lane closed first.
     async fn wait_for_record(&mut self) -> bool {
+        let mut give_up = None;
         while self.inbox.is_empty() {
-            let is_open = match self.inbox.is_caught_up() {
-                true => timeout(WAIT_FOR_SOURCE, self.inbox.receive()).await,
-                false => Ok(self.inbox.receive().await),
+            // One deadline, since batches of dropped copies may keep coming.
+            give_up = give_up.or(self.inbox.is_caught_up().then(|| Instant::now() + WAIT_FOR_SOURCE));
+            let is_open = match give_up {
+                Some(deadline) if Instant::now() >= deadline && self.inbox.is_caught_up() => break,
+                Some(deadline) if self.inbox.is_caught_up() => timeout_at(deadline, self.inbox.receive()).await,
+                _ => Ok(self.inbox.receive().await),
             };
             match is_open {
                 Ok(true) => {}

@@ -52,7 +52,9 @@ pub struct Outcome {
 pub enum Action {
     Retry,
     TakeOver,
-    CopyAgain,
+    CopyAgain {
+        duplicates: u64,
+    },
     Skip {
         offsets: Range<Offset>,
     },
@@ -98,16 +100,16 @@ async fn release(route: &Route, partition: &Partition, request: &Request<'_>) ->
         (Remedy::Retry | Remedy::Skip(_), false) => Action::Retry,
         (Remedy::TakeOver, false) => {
             if !request.dry_run {
-                change_checkpoint(route, partition, Ok).await?;
+                keep_trying(async || route.store.claim_from(partition, true).await.map(drop)).await?;
             }
             Action::TakeOver
         }
-        (Remedy::CopyAgain, false) => {
+        (Remedy::CopyAgain(duplicates), false) => {
             if !request.dry_run {
                 let start = route.link.from.client.offset(partition, Place::Start).await?;
-                change_checkpoint(route, partition, |saved| start_over(saved, partition, start)).await?;
+                change_checkpoint(route, partition, |saved| start_over(saved, partition, start, duplicates)).await?;
             }
-            Action::CopyAgain
+            Action::CopyAgain { duplicates }
         }
     };
     if !request.dry_run && action != Action::NoRecordAtFault {
@@ -129,11 +131,15 @@ async fn change_checkpoint(
     partition: &Partition,
     change: impl Fn(Option<Saved>) -> Result<Option<Saved>>,
 ) -> Result<()> {
-    let attempt = async || {
-        let mut claim = route.store.claim_from(partition, true).await?;
+    keep_trying(async || {
+        let mut claim = route.store.claim(partition).await?;
         let Some(saved) = change(claim.saved)? else { return Ok(()) };
         claim.tracker.commit(&Receipt { saved, placements: Vec::new() }).await
-    };
+    })
+    .await
+}
+
+async fn keep_trying(attempt: impl AsyncFn() -> Result<()>) -> Result<()> {
     for _ in 1..ATTEMPTS {
         match attempt().await {
             Err(error) if error.is::<Passing>() => {}
@@ -154,10 +160,10 @@ fn skip(saved: Option<Saved>, offsets: &Range<Offset>) -> Result<Option<Saved>> 
     Ok(Some(saved))
 }
 
-fn start_over(saved: Option<Saved>, partition: &Partition, start: Offset) -> Result<Option<Saved>> {
+fn start_over(saved: Option<Saved>, partition: &Partition, start: Offset, repeats: u64) -> Result<Option<Saved>> {
     let mut saved = saved.unwrap_or_else(|| Cursor::start_at(partition, start));
     saved.rewind(start);
     Cursor::after_jump(&mut saved, |_| ())?;
-    forget_copies(&mut saved)?;
+    forget_copies(&mut saved, repeats)?;
     Ok(Some(saved))
 }

@@ -3,15 +3,19 @@
 use serde::{Deserialize, Serialize};
 use twinlog_engine::operator::{Partition, Saved};
 use twinlog_engine::{Offset, Result};
+use twinlog_kafka::EpochEnd;
 use uuid::Uuid;
 
 use crate::state::{decode, encode};
 
+/// An unclean election could only go unnoticed by undoing more changes of leader than this.
+const EPOCHS_KEPT: usize = 16;
+
 #[derive(Serialize, Deserialize)]
 pub struct Cursor {
     pub topic: Uuid,
-    /// A leader epoch whose log has all that was read, or -1.
-    pub leader_epoch: i32,
+    /// The latest leader epochs of what was read, each with the offset at which it began.
+    epochs: Vec<(i32, Offset)>,
     pub counts: Counts,
 }
 
@@ -29,15 +33,59 @@ pub struct Counts {
 impl Cursor {
     /// A first checkpoint.
     pub fn start_at(partition: &Partition, offset: Offset) -> Saved {
-        let cursor = Self { topic: partition.topic_id, leader_epoch: -1, counts: Counts::default() };
+        let cursor = Self { topic: partition.topic_id, epochs: Vec::new(), counts: Counts::default() };
         Saved { offset, source: encode(&cursor), ..Saved::default() }
     }
 
     /// Changes a checkpoint's cursor, after its offset was moved by other means than reading.
     pub fn after_jump(saved: &mut Saved, change: impl FnOnce(&mut Self)) -> Result<()> {
-        let mut cursor = Self { leader_epoch: -1, ..decode(&saved.source)? };
+        let mut cursor: Self = decode(&saved.source)?;
+        cursor.forget_epochs();
         change(&mut cursor);
         saved.source = encode(&cursor);
         Ok(())
+    }
+
+    /// A leader epoch whose log has all that was read.
+    pub fn leader_epoch(&self) -> Option<i32> {
+        self.epochs.last().map(|(epoch, _)| *epoch)
+    }
+
+    /// Notes that the log goes on from `offset` under `epoch`.
+    pub fn note_epoch(&mut self, epoch: i32, offset: Offset) {
+        self.epochs.retain(|&(earlier, start)| earlier <= epoch && start <= offset);
+        if epoch >= 0 && self.leader_epoch() != Some(epoch) {
+            self.epochs.drain(..self.epochs.len().saturating_sub(EPOCHS_KEPT - 1));
+            self.epochs.push((epoch, offset));
+        }
+    }
+
+    pub fn forget_epochs(&mut self) {
+        self.epochs.clear();
+    }
+
+    /// Where the log that was read parts from one that gave this answer about [`Cursor::leader_epoch`].
+    pub fn shared_end(&self, theirs: EpochEnd) -> Offset {
+        let ours = self.epochs.iter().find(|(epoch, _)| *epoch > theirs.epoch);
+        ours.map_or(theirs.offset, |(_, start)| theirs.offset.min(*start))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn logs_part_where_either_left_the_last_epoch_that_they_share() {
+        let mut cursor = Cursor { topic: Uuid::nil(), epochs: Vec::new(), counts: Counts::default() };
+        // Checked under leader 5, and then read: epoch 0 from offset 10, and epoch 2 from 50.
+        [(5, 10), (0, 10), (0, 30), (2, 50), (2, 90)]
+            .into_iter()
+            .for_each(|(epoch, offset)| cursor.note_epoch(epoch, offset));
+
+        assert_eq!(cursor.leader_epoch(), Some(2));
+        assert_eq!(cursor.shared_end(EpochEnd { epoch: 2, offset: 70 }), 70);
+        assert_eq!(cursor.shared_end(EpochEnd { epoch: 0, offset: 40 }), 40);
+        assert_eq!(cursor.shared_end(EpochEnd { epoch: 0, offset: 100 }), 50);
     }
 }

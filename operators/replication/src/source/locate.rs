@@ -24,11 +24,12 @@ pub(super) async fn locate(
         let start = offset(Place::Start).await?;
         warn!("{node}: {partition} belongs to a re-created topic, which is read from its start");
         saved.rewind(start);
-        (saved.offset, cursor.topic, cursor.leader_epoch) = (start, partition.topic_id, -1);
+        (saved.offset, cursor.topic) = (start, partition.topic_id);
+        cursor.forget_epochs();
     } else {
-        let end = match cursor.leader_epoch {
-            ..0 => offset(Place::End(Isolation::Uncommitted)).await?,
-            epoch => client.end_of_epoch(partition, epoch).await.map_err(passing)?,
+        let end = match cursor.leader_epoch() {
+            None => offset(Place::End(Isolation::Uncommitted)).await?,
+            Some(epoch) => cursor.shared_end(client.end_of_epoch(partition, epoch).await.map_err(passing)?),
         };
         if end < saved.offset {
             let gone = saved.offset.abs_diff(end);
@@ -42,7 +43,7 @@ pub(super) async fn locate(
             saved.rewind(end);
         }
         // All below the offset is now known to be in this leader's log.
-        cursor.leader_epoch = cursor.leader_epoch.max(leader_epoch);
+        cursor.note_epoch(leader_epoch.max(cursor.leader_epoch().unwrap_or(-1)), saved.offset);
     }
     saved.source = encode(&cursor);
     Ok(saved)

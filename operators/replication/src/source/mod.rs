@@ -23,6 +23,7 @@ use twinlog_engine::run::{Feed, Lanes};
 use twinlog_engine::{Result, async_trait};
 use twinlog_kafka::{self as kafka, Client, Isolation, Metadata, Read, Reader, ResponseError};
 
+use self::committed::Committed;
 pub use self::cursor::Cursor;
 use self::locate::locate;
 use self::progress::Progress;
@@ -129,23 +130,25 @@ impl Source for KafkaSource {
         // The first read does not wait, so that sinks hear of a partition that has nothing new.
         let mut wait = false;
         loop {
-            let (partition, offset, last_epoch) = (feed.partition().clone(), feed.offset(), cursor.leader_epoch);
-            let read = Read { partition, offset, last_epoch, max_bytes: feed.room().await, wait };
-            match reader.fetch(read).await {
-                Ok(kafka::Fetched { diverged: Some(_), .. }) => return Err(cut_back()),
-                Ok(fetched) => {
-                    let (batch, damage) = committed::batch(offset, fetched, &mut cursor.leader_epoch);
-                    if let Some(damage) = damage {
-                        if !batch.span().is_empty() {
-                            feed.push(batch, encode(&cursor));
-                        }
-                        return Err(Remedy::Skip(feed.offset()).of(damage));
+            let (partition, offset) = (feed.partition(), feed.offset());
+            let (last_epoch, max_bytes) = (cursor.leader_epoch().unwrap_or(-1), feed.room().await);
+            let sifted =
+                match reader.fetch(Read { partition: partition.clone(), offset, last_epoch, max_bytes, wait }).await {
+                    Ok(fetched) if fetched.diverged.is_some() => return Err(cut_back()),
+                    Ok(fetched) => committed::sift(&**reader, partition, offset, fetched).await,
+                    Err(error) => Err(error),
+                };
+            match sifted {
+                Ok(Committed { batch, damage, epochs }) => {
+                    epochs.into_iter().for_each(|(epoch, start)| cursor.note_epoch(epoch, start.max(offset)));
+                    if damage.is_none() || !batch.span().is_empty() {
+                        feed.push(batch, encode(&cursor));
                     }
-                    feed.push(batch, encode(&cursor));
+                    damage.map_or(Ok(()), |damage| Err(Remedy::Skip(feed.offset()).of(damage)))?;
                     wait = true;
                 }
                 Err(error) if error.code() == Some(ResponseError::OffsetOutOfRange) => {
-                    self.leave_gap(feed, &mut cursor).await?;
+                    Box::pin(self.leave_gap(feed, &mut cursor)).await?;
                 }
                 // The lane stays open, since nothing about it is in doubt. The client reports a cluster that is down.
                 Err(error) if error.is_passing() => {
@@ -215,7 +218,8 @@ impl KafkaSource {
         let end = self.client.offset(partition, kafka::Place::End(Isolation::Committed)).await.map_err(passing)?;
         if start > offset {
             let lost = start.abs_diff(offset);
-            (cursor.counts.lost, cursor.leader_epoch) = (cursor.counts.lost + lost, -1);
+            cursor.counts.lost += lost;
+            cursor.forget_epochs();
             metrics::counter!("twinlog_records_lost_total", "source" => self.name.clone()).increment(lost);
             let (name, last, total) = (&self.name, start - 1, cursor.counts.lost);
             warn!(

@@ -22,12 +22,17 @@ pub(super) async fn compare(
     watcher: &dyn Fn(Offset),
 ) -> Result<Tally> {
     let (mut tally, mut next) = (Tally::default(), Some(Table::new(KEYS_PER_PASS)));
+    let mut has_keyless = false;
     for _ in 0..PASSES {
         let Some(mut table) = next.take() else { break };
         let (source_start, target_start) = tokio::try_join!(source.offset(Place::Start), target.offset(Place::Start))?;
         let mut records = source.read(source_start..bounds.source_end, &|_| true).watched_by(watcher);
         let mut copies = target.read(target_start..bounds.target_end, &|_| true);
-        drain(&mut records, |header, record| table.add(SOURCE, record, plan.carries(header))).await?;
+        drain(&mut records, |header, record| {
+            has_keyless |= record.key.is_none() && plan.carries(header);
+            table.add(SOURCE, record, plan.carries(header));
+        })
+        .await?;
         drain(&mut copies, |header, record| table.add(TARGET, record, plan.wrote(header))).await?;
         table.drop_equal();
 
@@ -52,6 +57,9 @@ pub(super) async fn compare(
         next = table.next();
     }
     tally.error = next.map(|rest| format!("too many keys: {:.1}% were compared", 100.0 * rest.covered_before()));
+    if has_keyless {
+        tally.error = Some("the source has records without a key, which cannot be compared by key".into());
+    }
     if plan.options.show_data {
         for difference in &mut tally.keys {
             tokio::try_join!(look_up(source, &mut difference.source), look_up(target, &mut difference.target))?;

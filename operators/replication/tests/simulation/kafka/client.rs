@@ -19,7 +19,7 @@ use twinlog_engine::operator::{Partition, SlotChange};
 use twinlog_engine::run::Budget;
 use twinlog_kafka::ResponseError::NotLeaderOrFollower;
 use twinlog_kafka::{
-    Client, Commit, Fetched, Isolation, Metadata, NewTopic, Place, Producer, Read, Reader, Result, Setting,
+    Client, Commit, EpochEnd, Fetched, Isolation, Metadata, NewTopic, Place, Producer, Read, Reader, Result, Setting,
 };
 
 use super::{Cluster, Log};
@@ -181,8 +181,8 @@ impl Client for Connection {
         }
     }
 
-    async fn end_of_epoch(&self, partition: &Partition, epoch: i32) -> Result<Offset> {
-        self.look("epoch's end", partition, move |log| log.end_of_epoch(epoch)).await
+    async fn end_of_epoch(&self, partition: &Partition, epoch: i32) -> Result<EpochEnd> {
+        self.look("epoch's end", partition, move |log| EpochEnd { epoch, offset: log.end_of_epoch(epoch) }).await
     }
 
     async fn producers(&self, partition: &Partition) -> Result<Vec<Producer>> {
