@@ -4,8 +4,10 @@
 //! arrived. `docs/replication.md` has the steps.
 
 mod ambiguity;
+mod fence;
 mod inbox;
 mod lookout;
+mod matching;
 mod piece;
 mod position;
 mod refusal;
