@@ -12,7 +12,7 @@ use twinlog_kafka::{Client, Place, Read, Reader, ResponseError};
 
 use crate::state::passing;
 
-/// Small, since thousands of lanes may scan at once.
+/// Small, since many lanes may scan at once.
 const READ_BYTES: usize = 128 << 10;
 
 pub struct Scan {
@@ -46,6 +46,12 @@ impl Scan {
             }
         }
         Ok(None)
+    }
+
+    /// Frees what has been fetched, and goes on from the batch that holds `offset`.
+    pub fn seek(&mut self, offset: Offset) {
+        (self.offsets.start, self.offsets.end) = (offset, self.offsets.end.max(offset + 1));
+        self.fetched = VecDeque::new();
     }
 
     /// The first batch of records for which `answer` has one.

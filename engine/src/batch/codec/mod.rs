@@ -52,7 +52,8 @@ impl Codec {
         let mut output = Vec::with_capacity(batch.len());
         output.extend_from_slice(header);
         compress(body, &mut output)?;
-        Ok(output)
+        // Shrunk in place, each small result would pin a hole that the next large buffer just fails to fit.
+        Ok(output.as_slice().to_vec())
     }
 
     /// Decompresses what follows `start` in `batch`, up to the cap.

@@ -1,16 +1,20 @@
-//! Reads topics' settings, creates topics and adds partitions.
+//! Reads topics' ids and settings, creates topics and adds partitions.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use kafka_protocol::ResponseError::{self, InvalidPartitions, LeaderNotAvailable, TopicAlreadyExists};
+use kafka_protocol::ResponseError::{self, InvalidPartitions, LeaderNotAvailable, TopicAlreadyExists, UnknownTopicId};
 use kafka_protocol::messages::create_partitions_request::CreatePartitionsTopic;
 use kafka_protocol::messages::create_topics_request::{CreatableTopic, CreatableTopicConfig};
 use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
-use kafka_protocol::messages::{CreatePartitionsRequest, CreateTopicsRequest, DescribeConfigsRequest};
+use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
+use kafka_protocol::messages::{CreatePartitionsRequest, CreateTopicsRequest, DescribeConfigsRequest, MetadataRequest};
 use kafka_protocol::protocol::StrBytes;
 use tokio::time::Instant;
+use twinlog_engine::operator::Partition;
+use uuid::Uuid;
 
+use super::Broker;
 use super::coalesce::{Answers, Question};
 use crate::cluster::Cluster;
 use crate::view::View;
@@ -60,6 +64,16 @@ impl Cluster {
     }
 }
 
+impl Broker {
+    /// Succeeds if this broker has the partition's topic under the same id, which metadata may be too old to show.
+    pub async fn confirm_topic(&self, partition: &Partition) -> Result<()> {
+        self.ask(SameTopic(partition.topic.to_string(), partition.topic_id)).await
+    }
+}
+
+#[derive(PartialEq)]
+struct SameTopic(String, Uuid);
+
 #[derive(PartialEq)]
 struct Settings(String);
 
@@ -71,6 +85,30 @@ struct Grow {
 
 fn outcome(connection: &Connection, topic: &str, code: i16, message: &Option<StrBytes>) -> (String, Result<()>) {
     (topic.into(), connection.cluster().check(code, format_args!("topic {topic}"), message.as_deref()))
+}
+
+impl Question for SameTopic {
+    type Subject = String;
+    type Answer = ();
+
+    fn subject(&self) -> String {
+        self.0.clone()
+    }
+
+    async fn ask(connection: &Connection, questions: &[Self]) -> Result<Answers<Self>> {
+        let topics =
+            questions.iter().map(|topic| MetadataRequestTopic::default().with_name(Some(topic_name(&topic.0))));
+        let request =
+            MetadataRequest::default().with_topics(Some(topics.collect())).with_allow_auto_topic_creation(false);
+        let response = connection.call(request).await?;
+        let ids: HashMap<_, _> = questions.iter().map(|topic| (topic.0.as_str(), topic.1)).collect();
+        let answers = response.topics.iter().filter_map(|topic| {
+            let name = topic.name.as_deref()?.as_str();
+            let is_other = topic.error_code == 0 && *ids.get(name)? != topic.topic_id;
+            Some(outcome(connection, name, if is_other { UnknownTopicId.code() } else { topic.error_code }, &None))
+        });
+        Ok(answers.collect())
+    }
 }
 
 impl Question for Settings {

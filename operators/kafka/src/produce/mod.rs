@@ -7,6 +7,7 @@ mod pipe;
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures::future::BoxFuture;
@@ -26,6 +27,9 @@ use crate::{Error, Result};
 
 /// A broker gives each connection at most one core.
 const PIPES_PER_BROKER: usize = 4;
+/// Where a request names its topic by name alone, it would be taken by a re-created topic. Steady writes fail while
+/// the topic is gone; after a pause this long, the topic's id is confirmed first.
+const PAUSE_TO_RECREATE: Duration = Duration::from_millis(250);
 
 pub struct Writer {
     cluster: Arc<Cluster>,
@@ -50,6 +54,8 @@ struct QueueState {
     pipe: Option<Pipe>,
     /// When a write last failed in a way that puts the leader in doubt.
     doubted: Option<Instant>,
+    /// If its pipe names topics by name: when it was last given a batch.
+    last_by_name: Option<Instant>,
 }
 
 type Reply = oneshot::Sender<Result<Offset>>;
@@ -66,10 +72,14 @@ impl Writer {
         let queue = self.queue(partition);
         let mut state = queue.state.lock();
         state.batches.push_back((batch, reply));
+        let has_paused = state
+            .last_by_name
+            .as_mut()
+            .is_some_and(|last| std::mem::replace(last, Instant::now()).elapsed() > PAUSE_TO_RECREATE);
         if !std::mem::replace(&mut state.is_taken, true) {
             match &state.pipe {
-                Some(pipe) => pipe.take(queue.clone()),
-                None => self.find_leader(queue.clone()),
+                Some(pipe) if !has_paused => pipe.take(queue.clone()),
+                _ => self.find_leader(queue.clone()),
             }
         }
         let cluster = self.cluster.name().clone();
@@ -92,9 +102,13 @@ impl Writer {
             let connect = async |view: Arc<View>| {
                 let leader = view.leader(&queue.partition)?;
                 let pipe = writer.pipe(&queue, &leader.broker.address);
+                let is_by_id = pipe.connect().await?;
+                let same_topic =
+                    async { if is_by_id { Ok(()) } else { leader.broker.confirm_topic(&queue.partition).await } };
                 // A refused batch is not sent again, so it is worth asking first.
-                leader.confirm(&queue.partition).await.map_err(Error::before_sending)?;
-                pipe.connect().await.map(|()| pipe)
+                tokio::try_join!(leader.confirm(&queue.partition), same_topic).map_err(Error::before_sending)?;
+                queue.state.lock().last_by_name = (!is_by_id).then(Instant::now);
+                Ok(pipe)
             };
             let doubted = queue.state.lock().doubted;
             match writer.cluster.retrying(doubted, connect).await {

@@ -58,8 +58,9 @@ impl Pipe {
         &self.link.address
     }
 
-    pub async fn connect(&self) -> Result<()> {
-        self.link.connection().await?.version::<ProduceRequest>().map(drop)
+    /// Returns whether its requests name topics by id, as they do from Kafka 4.1 on.
+    pub async fn connect(&self) -> Result<bool> {
+        self.link.connection().await?.version::<ProduceRequest>().map(TopicKey::is_by_id)
     }
 
     pub(super) fn take(&self, queue: Arc<Queue>) {

@@ -15,12 +15,16 @@ pub struct TopicKey {
 pub type PartitionKey = (TopicKey, i32);
 
 impl TopicKey {
-    /// Both requests changed from names to ids in their version 13.
     pub fn of(partition: &Partition, version: i16) -> Self {
-        match version {
-            ..13 => Self { id: Uuid::nil(), name: topic_name(&partition.topic) },
-            _ => Self { id: partition.topic_id, name: TopicName::default() },
+        match Self::is_by_id(version) {
+            true => Self { id: partition.topic_id, name: TopicName::default() },
+            false => Self { id: Uuid::nil(), name: topic_name(&partition.topic) },
         }
+    }
+
+    /// Both requests changed from names to ids in their version 13.
+    pub fn is_by_id(version: i16) -> bool {
+        version >= 13
     }
 }
 

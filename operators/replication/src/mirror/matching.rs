@@ -1,5 +1,6 @@
 //! Compares the tail with what the source yields next, to skip what earlier owners have already copied.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::Duration;
 
 use anyhow::anyhow;
@@ -9,6 +10,7 @@ use twinlog_engine::batch::Record;
 use twinlog_engine::operator::{Passing, Run};
 use twinlog_engine::{Offset, Result};
 
+use super::position::Identity;
 use super::tail::Tail;
 use super::writer::Writer;
 use crate::remedy::Remedy;
@@ -16,39 +18,32 @@ use crate::remedy::Remedy;
 /// A new leader of the source may show a lower end for a moment, so a tail that is longer gets this much time.
 const WAIT_FOR_SOURCE: Duration = Duration::from_secs(5);
 
+/// How far a tail has been compared.
+#[derive(Default)]
+struct Comparison {
+    /// The target offset to go on from.
+    next: Offset,
+    is_equal: bool,
+    copies: u64,
+    repeats: u64,
+    /// Who wrote the last batch.
+    writer: Option<Identity>,
+    /// The source offset and a digest of the first record that matched.
+    first: Option<(Offset, u64)>,
+}
+
 impl Writer {
     /// Skips the records that the tail holds, if all of it is what the source yields next. A prefix proves nothing,
     /// as compaction can make a later record look like an earlier one. Returns `false` if the lane closed first.
     pub(super) async fn skip_copied(&mut self, mut tail: Tail) -> Result<bool> {
-        let (mut first, mut writer, mark) = (None, None, self.position.mark);
-        let (mut copies, mut repeats, mut is_equal) = (0, 0, true);
-        while let Some(chunk) = tail.next(&*self.target.site.client).await? {
-            let header = chunk.header();
-            let identity = tail.last.map(|stamp| stamp.identity);
-            let is_fence = std::mem::replace(&mut writer, identity) != identity && header.base_sequence == 0;
-            // Copies that cannot be opened are missed by the count below, which makes the tail a mismatch.
-            for copy in chunk.decode().unwrap_or_default().iter().filter(|copy| copy.offset() >= mark) {
-                copies += 1;
-                let is_copy_of = |record: &Record| {
-                    (&record.key, &record.value, &record.headers) == (&copy.key, &copy.value, &copy.headers)
-                        && (record.timestamp == copy.timestamp || header.log_append_time)
-                };
-                // An owner fences with the first record after its checkpoint, which the one before may have written.
-                if let Some(first) = first.as_ref().filter(|first| is_fence && is_copy_of(first)) {
-                    self.landed.push(single(first.offset(), copy.offset()));
-                    repeats += 1;
-                } else if is_equal {
-                    if !self.wait_for_record().await {
-                        return Ok(false);
-                    }
-                    is_equal = self.inbox.peek_record()?.is_some_and(is_copy_of);
-                    if is_equal {
-                        let record = self.take_as_copied(copy.offset());
-                        first.get_or_insert(record);
-                    }
-                }
+        let mut comparison = Comparison { next: self.position.mark, is_equal: true, ..Comparison::default() };
+        while !self.compare_while_records_last(&mut tail, &mut comparison).await? {
+            if !self.wait_for_record().await {
+                return Ok(false);
             }
+            comparison.is_equal &= !self.inbox.is_empty();
         }
+        let Comparison { copies, repeats, is_equal, .. } = comparison;
         self.position.mark = tail.end();
         self.position.last = tail.last;
         self.position.reserved = self.position.reserved.max(tail.last.map(|stamp| stamp.identity));
@@ -64,6 +59,52 @@ impl Writer {
         }
         self.count_duplicates(repeats, "its last owner's write landed during the takeover");
         Ok(true)
+    }
+
+    /// Returns whether it reached the tail's end. It holds records only during its turn, and never waits for the
+    /// source then, so the memory for thousands of takeovers at once is that of a few.
+    async fn compare_while_records_last(&mut self, tail: &mut Tail, comparison: &mut Comparison) -> Result<bool> {
+        let target = self.target.clone();
+        let _turn = target.comparing.acquire().await?;
+        while let Some(chunk) = tail.next(&*target.site.client).await? {
+            let (header, from) = (chunk.header(), comparison.next);
+            let identity = tail.last.map(|stamp| stamp.identity);
+            let is_fence = std::mem::replace(&mut comparison.writer, identity) != identity && header.base_sequence == 0;
+            let digest = |record: &Record| {
+                let timestamp = (!header.log_append_time).then_some(record.timestamp);
+                BuildHasherDefault::<DefaultHasher>::new().hash_one((
+                    &record.key,
+                    &record.value,
+                    &record.headers,
+                    timestamp,
+                ))
+            };
+            let is_same = |record: &Record, copy: &Record| {
+                (&record.key, &record.value, &record.headers) == (&copy.key, &copy.value, &copy.headers)
+                    && (record.timestamp == copy.timestamp || header.log_append_time)
+            };
+            // Copies that cannot be opened are missed by the count, which makes the tail a mismatch.
+            for copy in chunk.decode().unwrap_or_default().iter().filter(|copy| copy.offset() >= from) {
+                // An owner fences with the first record after its checkpoint, which the one before may have written.
+                if let Some((offset, _)) = comparison.first.filter(|(_, first)| is_fence && *first == digest(copy)) {
+                    self.landed.push(single(offset, copy.offset()));
+                    comparison.repeats += 1;
+                } else if comparison.is_equal {
+                    let Some(record) = self.inbox.peek_record()? else {
+                        tail.put_back(copy.offset());
+                        return Ok(false);
+                    };
+                    comparison.is_equal = is_same(record, copy);
+                    if comparison.is_equal {
+                        let offset = self.take_as_copied(copy.offset());
+                        comparison.first.get_or_insert_with(|| (offset, digest(copy)));
+                    }
+                }
+                (comparison.copies, comparison.next) = (comparison.copies + 1, copy.offset() + 1);
+            }
+        }
+        // What is left of an opened piece is encoded again before the turn ends.
+        self.inbox.peek_piece().map(|_| true)
     }
 
     /// Waits until a record is there or the source has none. Returns `false` if the lane closed first.
@@ -86,10 +127,11 @@ impl Writer {
         true
     }
 
-    pub(super) fn take_as_copied(&mut self, target: Offset) -> Record {
-        let record = self.inbox.take_record();
-        self.landed.push(single(record.offset(), target));
-        record
+    /// Returns the record's source offset.
+    pub(super) fn take_as_copied(&mut self, target: Offset) -> Offset {
+        let source = self.inbox.take_record().offset();
+        self.landed.push(single(source, target));
+        source
     }
 
     /// Moves the mark past a tail that no longer matches, so that the next lane sends its records again.

@@ -26,7 +26,7 @@ use anyhow::{anyhow, bail};
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tokio::sync::mpsc;
+use tokio::sync::{Semaphore, mpsc};
 use tokio::time::{Instant, sleep};
 use twinlog_engine::batch::{Batch, Header};
 use twinlog_engine::operator::{LaneInfo, Operator, Partition, Passing, Sink};
@@ -52,6 +52,8 @@ use crate::state::{decode, passing};
 
 /// How long a lane waits for `topic_sync` to create its target.
 const WAIT_FOR_TOPIC: Duration = Duration::from_secs(4);
+/// Each takes a read from the target and two opened batches.
+const COMPARING_AT_ONCE: usize = 32;
 
 /// Copies records to the same topic and partition of another cluster, each exactly once and in order.
 #[derive(Deserialize, JsonSchema)]
@@ -108,6 +110,7 @@ impl Config for MirrorConfig {
             reader: link.to.client.reader(Isolation::Uncommitted, None),
             site: link.to.clone(),
             is_relay: self.foreign_copies == ForeignCopies::Copy,
+            comparing: Semaphore::new(COMPARING_AT_ONCE),
             suspects: Mutex::default(),
         };
         Ok(Mirror {
@@ -129,6 +132,8 @@ struct Target {
     site: Site,
     reader: Arc<dyn Reader>,
     is_relay: bool,
+    /// Gives lanes their turns at comparing a tail.
+    comparing: Semaphore,
     /// Source offsets of a batch that was refused. They go one by one, so that only the record at fault is held.
     suspects: Mutex<HashMap<Partition, Range<Offset>>>,
 }

@@ -29,6 +29,8 @@ pub(super) struct Tail {
     pub appended: u64,
     /// Set once the scan has been waiting for `newest`.
     give_up: Option<Instant>,
+    /// Set while the last batch has yet to be read again.
+    is_put_back: bool,
 }
 
 impl Tail {
@@ -42,17 +44,19 @@ impl Tail {
             starts_midway: false,
             appended: 0,
             give_up: None,
+            is_put_back: false,
         }
     }
 
     /// The next batch of copies.
     pub(super) async fn next(&mut self, client: &dyn Client) -> Result<Option<Chunk>> {
         // An end that was asked for later may have copies before it that are newer than `newest`.
-        while self.newest.is_none() || self.last != self.newest || self.give_up.is_some() {
+        while self.newest.is_none() || self.last != self.newest || self.give_up.is_some() || self.is_put_back {
             if let Some(chunk) = self.scan.next().await? {
                 let Some(stamp) = self.signature.last_stamp(chunk.header()) else { continue };
                 let first = std::mem::take(&mut self.starts_midway).then_some(chunk.header().base_sequence);
                 self.pass(stamp, first);
+                self.is_put_back = false;
                 return Ok(Some(chunk));
             } else if self.newest <= self.last {
                 break;
@@ -70,6 +74,12 @@ impl Tail {
             }
         }
         Ok(None)
+    }
+
+    /// Frees what has been fetched. The batch that holds `offset`, which was the last one, will come again.
+    pub(super) fn put_back(&mut self, offset: Offset) {
+        self.scan.seek(offset);
+        self.is_put_back = true;
     }
 
     fn pass(&mut self, stamp: Stamp, first: Option<i32>) {
