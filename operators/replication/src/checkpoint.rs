@@ -12,9 +12,10 @@ use twinlog_engine::operator::{self, Partition, Passing, Receipt, Saved, SlotCha
 use twinlog_engine::pipeline::{Config, Period, Place, Problem};
 use twinlog_engine::{Error, Offset, Result, async_trait};
 
+use crate::link::Link;
 use crate::mirror::MirrorConfig;
 use crate::remedy::Remedy;
-use crate::sites::{Link, Site, check_cluster};
+use crate::sites::{Site, check_cluster};
 use crate::source::KafkaSourceConfig;
 use crate::state::{Claim, Entry, Held, HeldKey, Key, LaneKey, PIPELINE_SLOT, STATE_TOPIC, StateTopic};
 

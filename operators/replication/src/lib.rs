@@ -5,6 +5,7 @@ mod checkpoint;
 mod dedup;
 #[doc(hidden)]
 pub mod fuzz;
+mod link;
 mod link_id;
 mod mirror;
 mod offset_sync;

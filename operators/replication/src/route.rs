@@ -4,9 +4,9 @@ use twinlog_engine::Result;
 use twinlog_engine::pipeline::{Config, Pipeline, Shared};
 
 use crate::checkpoint::{Checkpoint, CheckpointConfig};
+use crate::link::Link;
 use crate::mirror::{ForeignCopies, MirrorConfig};
 use crate::selection::Selection;
-use crate::sites::Link;
 use crate::source::{KafkaSourceConfig, Start};
 
 pub struct Route {

@@ -16,8 +16,9 @@ use twinlog_engine::pipeline::{Config, Patterns, Place, Problem};
 use twinlog_engine::{Result, async_trait};
 use twinlog_kafka::{Metadata, NewTopic, Topic};
 
+use crate::link::Link;
 use crate::selection::Selection;
-use crate::sites::{Link, check_cluster, create_topic};
+use crate::sites::{check_cluster, create_topic};
 use crate::state::{Entry, TopicKey, TopicPair, keep_sweeping, passing};
 use crate::troubles::Troubles;
 

@@ -13,10 +13,10 @@ use twinlog_engine::{Offset, Result};
 use twinlog_kafka::{Client, Isolation, Place, Reader};
 use uuid::Uuid;
 
+use crate::link::Link;
 use crate::link_id::LinkId;
 use crate::scan::Scan;
 use crate::selection::Selection;
-use crate::sites::Link;
 use crate::state::{LaneKey, passing};
 
 /// Where each partition of each topic ended at start-up, where that could be seen.

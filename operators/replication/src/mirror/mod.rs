@@ -42,11 +42,12 @@ pub(crate) use self::position::Position;
 pub use self::position::forget_copies;
 use self::writer::Writer;
 use crate::checkpoint::CheckpointConfig;
+use crate::link::Link;
 use crate::link_id::{LinkId, Origin};
 use crate::offset_sync::OffsetSyncConfig;
 use crate::remedy::Remedy;
 use crate::scan::Scan;
-use crate::sites::{Link, Site, check_cluster};
+use crate::sites::{Site, check_cluster};
 use crate::source::KafkaSourceConfig;
 use crate::state::{decode, passing};
 

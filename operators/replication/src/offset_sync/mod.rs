@@ -20,9 +20,10 @@ use twinlog_engine::run::Share;
 use twinlog_engine::{Result, async_trait};
 
 use self::publish::{Demand, PublishRuns};
+use crate::link::Link;
 use crate::mirror::MirrorConfig;
 use crate::selection::Selection;
-use crate::sites::{Link, Site, check_cluster};
+use crate::sites::{Site, check_cluster};
 use crate::source::KafkaSourceConfig;
 
 /// Follows a `mirror`, and places consumer groups on its target so that they can move there and skip no record.

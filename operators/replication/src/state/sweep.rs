@@ -9,7 +9,7 @@ use twinlog_engine::operator::SLOTS;
 
 use super::format::{Entry, Key};
 use super::view::View;
-use crate::sites::Link;
+use crate::link::Link;
 
 /// A topic must be gone from both sides at two looks this far apart, since missing rights hide a topic too.
 const EVERY: Duration = Duration::from_secs(3600);
