@@ -6,6 +6,7 @@
 #![warn(missing_docs)]
 
 mod audit;
+mod completions;
 mod demo;
 mod graph;
 mod output;
@@ -82,6 +83,11 @@ enum Command {
     },
     /// Print the JSON Schema of a pipeline file, for editors
     Schema,
+    /// Print the script that completes these commands in a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 /// The built-in operators.
@@ -111,6 +117,7 @@ impl Command {
             Self::Graph { file, json: true, .. } => print_json(&graph::json(&load(file, registry)?))?,
             Self::Graph { file, format, .. } => print(format.draw(&load(file, registry)?))?,
             Self::Schema => print_json(&registry.schema())?,
+            Self::Completions { shell } => completions::completions(*shell)?,
         }
         Ok(Verdict::Good)
     }

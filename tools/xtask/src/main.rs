@@ -1,6 +1,7 @@
 //! The project's own commands, run as `cargo xtask`.
 
 mod cargo;
+mod dist;
 mod fuzz;
 mod kafka;
 mod mutants;
@@ -50,6 +51,8 @@ enum Task {
     },
     /// Take each safeguard out in turn, and see the simulation fail
     Mutants,
+    /// Build a release archive with every feature, in target/dist
+    Dist,
 }
 
 #[derive(Subcommand)]
@@ -73,6 +76,7 @@ fn main() -> ExitCode {
         Task::Bench { args } => cargo::bench(&args),
         Task::Fuzz { seconds } => fuzz::fuzz(seconds),
         Task::Mutants => mutants::mutants(),
+        Task::Dist => dist::dist(),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,
