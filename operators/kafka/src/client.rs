@@ -3,7 +3,7 @@
 //! Calls that are made at about the same time share requests, so thousands of lanes may each ask for themselves.
 //! Calls that only read retry by themselves while leaders or coordinators move, for a few seconds.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -15,7 +15,7 @@ use twinlog_engine::operator::{Partition, SlotChange};
 use twinlog_engine::run::Budget;
 use uuid::Uuid;
 
-use crate::Result;
+use crate::{Acl, Operation, Resource, Result};
 
 /// One Kafka cluster.
 #[async_trait]
@@ -56,6 +56,21 @@ pub trait Client: Send + Sync {
 
     /// Raises a topic's partition count. One that already has as many is left as it is.
     async fn grow_topic(&self, topic: &str, partitions: i32) -> Result<()>;
+
+    /// Sets some of a topic's own settings, removes those given as `None`, and leaves the rest.
+    async fn alter_topic_settings(&self, topic: &str, changes: BTreeMap<String, Option<String>>) -> Result<()>;
+
+    /// Every ACL on topics, groups and the cluster, or `None` if the cluster has no authorizer.
+    async fn acls(&self) -> Result<Option<BTreeSet<Acl>>>;
+
+    /// Creates an ACL, unless it is there.
+    async fn create_acl(&self, acl: &Acl) -> Result<()>;
+
+    /// Deletes an ACL, if it is there.
+    async fn delete_acl(&self, acl: &Acl) -> Result<()>;
+
+    /// What we may do to a resource, which need not exist. Without the right to describe it, Kafka tells of none.
+    async fn rights(&self, resource: &Resource) -> Result<BTreeSet<Operation>>;
 
     /// The groups that can hold consumer offsets, and whether each has members. Fails unless every broker answers.
     async fn groups(&self) -> Result<HashMap<String, bool>>;

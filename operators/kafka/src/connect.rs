@@ -1,6 +1,6 @@
 //! The [`Client`] for a real cluster, put together from its parts.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,7 +23,7 @@ use crate::fetch::Fetcher;
 use crate::produce::Writer;
 use crate::view::View;
 use crate::wire::Dialer;
-use crate::{ClusterConfig, Member, Result};
+use crate::{Acl, ClusterConfig, Member, Operation, Resource, Result};
 
 const METADATA_AGE: Duration = Duration::from_secs(2);
 
@@ -91,6 +91,26 @@ impl Client for Kafka {
 
     async fn grow_topic(&self, topic: &str, partitions: i32) -> Result<()> {
         self.cluster.grow_topic(topic, partitions).await
+    }
+
+    async fn alter_topic_settings(&self, topic: &str, changes: BTreeMap<String, Option<String>>) -> Result<()> {
+        self.cluster.alter_topic_settings(topic, changes).await
+    }
+
+    async fn acls(&self) -> Result<Option<BTreeSet<Acl>>> {
+        self.cluster.acls().await
+    }
+
+    async fn create_acl(&self, acl: &Acl) -> Result<()> {
+        self.cluster.create_acl(acl).await
+    }
+
+    async fn delete_acl(&self, acl: &Acl) -> Result<()> {
+        self.cluster.delete_acl(acl).await
+    }
+
+    async fn rights(&self, resource: &Resource) -> Result<BTreeSet<Operation>> {
+        self.groups.rights(resource).await
     }
 
     async fn groups(&self) -> Result<HashMap<String, bool>> {

@@ -3,6 +3,7 @@
 //! Operators see only [`Client`]. Behind it, librdkafka keeps the group membership, and a thin wire client does the
 //! rest, because librdkafka cannot pass a batch on unopened.
 
+mod acl;
 mod calls;
 mod client;
 mod cluster;
@@ -15,6 +16,7 @@ mod produce;
 mod view;
 mod wire;
 
+pub use acl::{Acl, Operation, Resource};
 pub use client::*;
 pub use config::{Bootstrap, ClusterConfig, Clusters};
 pub use connect::connect;

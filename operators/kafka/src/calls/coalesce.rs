@@ -22,7 +22,8 @@ pub trait Question: PartialEq + Send + Sync + Sized + 'static {
     type Subject: Ord + Send + Sync;
     type Answer: Clone + Send;
 
-    const CHANGES_TOPICS: bool = false;
+    /// Changes wait for the controller, so they have a connection of their own.
+    const IS_CHANGE: bool = false;
 
     fn subject(&self) -> Self::Subject;
 

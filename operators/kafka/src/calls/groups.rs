@@ -24,7 +24,7 @@ const CONSUMING: [&str; 3] = ["", "consumer", "streams"];
 const MEMBERLESS: [&str; 2] = ["Empty", "Dead"];
 
 pub struct Groups {
-    cluster: Arc<Cluster>,
+    pub(super) cluster: Arc<Cluster>,
     /// The id of each group's coordinator, until it fails.
     coordinators: Mutex<HashMap<String, i32>>,
 }
@@ -90,7 +90,7 @@ impl Groups {
         self.at_coordinator(group, commit).await
     }
 
-    async fn at_coordinator<T, F>(&self, group: &str, call: impl Fn(Arc<Broker>) -> F) -> Result<T>
+    pub(super) async fn at_coordinator<T, F>(&self, group: &str, call: impl Fn(Arc<Broker>) -> F) -> Result<T>
     where
         F: Future<Output = Result<T>>,
     {

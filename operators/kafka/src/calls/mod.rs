@@ -1,8 +1,11 @@
-//! The calls that move no records: about partitions, topics and groups.
+//! The calls that move no records: about partitions, topics, groups and rights.
 
+mod acls;
 mod coalesce;
 mod groups;
 mod partitions;
+mod rights;
+mod settings;
 mod topics;
 
 use std::sync::Arc;
@@ -21,7 +24,7 @@ const COMMIT_LINKS: usize = 4;
 pub struct Broker {
     pub address: Address,
     lookups: Arc<Link>,
-    topic_changes: Arc<Link>,
+    changes: Arc<Link>,
     commits: [Arc<Link>; COMMIT_LINKS],
     coalescers: Coalescers,
 }
@@ -29,8 +32,8 @@ pub struct Broker {
 impl Broker {
     pub fn new(dialer: &Arc<Dialer>, address: Address) -> Self {
         let link = || Link::new(dialer, &address);
-        let (lookups, topic_changes, commits) = (link(), link(), std::array::from_fn(|_| link()));
-        Self { address, lookups, topic_changes, commits, coalescers: Coalescers::new(dialer.cluster.clone()) }
+        let (lookups, changes, commits) = (link(), link(), std::array::from_fn(|_| link()));
+        Self { address, lookups, changes, commits, coalescers: Coalescers::new(dialer.cluster.clone()) }
     }
 
     /// Whether it has the consumer group protocol of KIP-848.
@@ -39,7 +42,7 @@ impl Broker {
     }
 
     async fn ask<Q: Question>(&self, question: Q) -> Result<Q::Answer> {
-        let link = if Q::CHANGES_TOPICS { &self.topic_changes } else { &self.lookups };
+        let link = if Q::IS_CHANGE { &self.changes } else { &self.lookups };
         self.coalescers.ask(link, question).await.map_err(Error::doubting_unknown_topic)
     }
 }

@@ -1,14 +1,13 @@
-//! Reads topics' ids and settings, creates topics and adds partitions.
+//! Reads topics' ids, creates topics and adds partitions.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use kafka_protocol::ResponseError::{self, InvalidPartitions, LeaderNotAvailable, TopicAlreadyExists, UnknownTopicId};
 use kafka_protocol::messages::create_partitions_request::CreatePartitionsTopic;
 use kafka_protocol::messages::create_topics_request::{CreatableTopic, CreatableTopicConfig};
-use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
 use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
-use kafka_protocol::messages::{CreatePartitionsRequest, CreateTopicsRequest, DescribeConfigsRequest, MetadataRequest};
+use kafka_protocol::messages::{CreatePartitionsRequest, CreateTopicsRequest, MetadataRequest};
 use kafka_protocol::protocol::StrBytes;
 use tokio::time::Instant;
 use twinlog_engine::operator::Partition;
@@ -19,21 +18,9 @@ use super::coalesce::{Answers, Question};
 use crate::cluster::Cluster;
 use crate::view::View;
 use crate::wire::{BROKER_TIMEOUT_MS, Connection, text, topic_name};
-use crate::{NewTopic, Result, Setting};
-
-/// The resource type of a topic, and the source of a setting that is made on the topic itself.
-const TOPIC_RESOURCE: i8 = 2;
-const TOPIC_SOURCE: i8 = 1;
+use crate::{NewTopic, Result};
 
 impl Cluster {
-    pub async fn topic_settings(&self, topic: &str) -> Result<BTreeMap<String, Setting>> {
-        let attempt = async |view: Arc<View>| {
-            view.topic(topic)?;
-            view.controller()?.ask(Settings(topic.into())).await
-        };
-        self.retrying(None, attempt).await
-    }
-
     pub async fn create_topic(&self, topic: NewTopic) -> Result<()> {
         self.change(&topic.name, 1, topic.clone(), TopicAlreadyExists).await
     }
@@ -74,16 +61,24 @@ impl Broker {
 #[derive(PartialEq)]
 struct SameTopic(String, Uuid);
 
-#[derive(PartialEq)]
-struct Settings(String);
-
 #[derive(Clone, PartialEq)]
 struct Grow {
     topic: String,
     partitions: i32,
 }
 
-fn outcome(connection: &Connection, topic: &str, code: i16, message: &Option<StrBytes>) -> (String, Result<()>) {
+/// A request for some topics' metadata, which creates none of them.
+pub(super) fn metadata_of<'a>(topics: impl Iterator<Item = &'a str>) -> MetadataRequest {
+    let topics = topics.map(|topic| MetadataRequestTopic::default().with_name(Some(topic_name(topic))));
+    MetadataRequest::default().with_topics(Some(topics.collect())).with_allow_auto_topic_creation(false)
+}
+
+pub(super) fn outcome(
+    connection: &Connection,
+    topic: &str,
+    code: i16,
+    message: &Option<StrBytes>,
+) -> (String, Result<()>) {
     (topic.into(), connection.cluster().check(code, format_args!("topic {topic}"), message.as_deref()))
 }
 
@@ -96,11 +91,7 @@ impl Question for SameTopic {
     }
 
     async fn ask(connection: &Connection, questions: &[Self]) -> Result<Answers<Self>> {
-        let topics =
-            questions.iter().map(|topic| MetadataRequestTopic::default().with_name(Some(topic_name(&topic.0))));
-        let request =
-            MetadataRequest::default().with_topics(Some(topics.collect())).with_allow_auto_topic_creation(false);
-        let response = connection.call(request).await?;
+        let response = connection.call(metadata_of(questions.iter().map(|topic| topic.0.as_str()))).await?;
         let ids: HashMap<_, _> = questions.iter().map(|topic| (topic.0.as_str(), topic.1)).collect();
         let answers = response.topics.iter().filter_map(|topic| {
             let name = topic.name.as_deref()?.as_str();
@@ -111,47 +102,11 @@ impl Question for SameTopic {
     }
 }
 
-impl Question for Settings {
-    type Subject = String;
-    type Answer = BTreeMap<String, Setting>;
-
-    fn subject(&self) -> String {
-        self.0.clone()
-    }
-
-    /// Each topic brings dozens of settings.
-    fn weight(&self) -> usize {
-        5
-    }
-
-    async fn ask(connection: &Connection, questions: &[Self]) -> Result<Answers<Self>> {
-        if connection.version::<DescribeConfigsRequest>().is_err() {
-            return Ok(questions.iter().map(|topic| (topic.subject(), Ok(BTreeMap::new()))).collect());
-        }
-        let resources = questions.iter().map(|topic| {
-            DescribeConfigsResource::default()
-                .with_resource_type(TOPIC_RESOURCE)
-                .with_resource_name(text(&topic.0))
-                .with_configuration_keys(None)
-        });
-        let response = connection.call(DescribeConfigsRequest::default().with_resources(resources.collect())).await?;
-        let answers = response.results.iter().map(|result| {
-            let settings = result.configs.iter().filter_map(|config| {
-                let value = config.value.as_deref()?.into();
-                Some((config.name.to_string(), Setting { value, is_own: config.config_source == TOPIC_SOURCE }))
-            });
-            let (topic, outcome) = outcome(connection, &result.resource_name, result.error_code, &result.error_message);
-            (topic, outcome.map(|()| settings.collect()))
-        });
-        Ok(answers.collect())
-    }
-}
-
 impl Question for NewTopic {
     type Subject = String;
     type Answer = ();
 
-    const CHANGES_TOPICS: bool = true;
+    const IS_CHANGE: bool = true;
 
     fn subject(&self) -> String {
         self.name.clone()
@@ -182,7 +137,7 @@ impl Question for Grow {
     type Subject = String;
     type Answer = ();
 
-    const CHANGES_TOPICS: bool = true;
+    const IS_CHANGE: bool = true;
 
     fn subject(&self) -> String {
         self.topic.clone()

@@ -32,12 +32,19 @@ apis! {
     ApiVersionsRequest: 2..=2,
     // Only librdkafka sends it. We ask whether the broker would take it.
     ConsumerGroupHeartbeatRequest: 1..=1,
+    CreateAclsRequest: 1..=3,
     CreatePartitionsRequest: 0..=3,
     CreateTopicsRequest: 2..=7,
+    DeleteAclsRequest: 1..=3,
+    DescribeAclsRequest: 1..=3,
+    DescribeClusterRequest: 0..=1,
     DescribeConfigsRequest: 1..=4,
+    // Version 3 brought our rights, and version 6 withholds them for a group that does not exist.
+    DescribeGroupsRequest: 3..=5,
     DescribeProducersRequest: 0..=0,
     FetchRequest: 4..=16,
     FindCoordinatorRequest: 1..=6,
+    IncrementalAlterConfigsRequest: 0..=1,
     // Version 4 brought the group's state.
     ListGroupsRequest: 4..=5,
     ListOffsetsRequest: 2..=9,

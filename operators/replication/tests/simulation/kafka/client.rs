@@ -1,7 +1,7 @@
 //! A worker's client for one cluster. It only posts calls: the network decides what becomes of them.
 
 use std::any::Any;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,7 +19,8 @@ use twinlog_engine::operator::{Partition, SlotChange};
 use twinlog_engine::run::Budget;
 use twinlog_kafka::ResponseError::NotLeaderOrFollower;
 use twinlog_kafka::{
-    Client, Commit, EpochEnd, Fetched, Isolation, Metadata, NewTopic, Place, Producer, Read, Reader, Result, Setting,
+    Acl, Client, Commit, EpochEnd, Fetched, Isolation, Metadata, NewTopic, Operation, Place, Producer, Read, Reader,
+    Resource, Result, Setting,
 };
 
 use super::{Cluster, Log};
@@ -203,6 +204,26 @@ impl Client for Connection {
 
     async fn grow_topic(&self, _: &str, _: i32) -> Result<()> {
         unreachable!("no topic gains partitions")
+    }
+
+    async fn alter_topic_settings(&self, _: &str, _: BTreeMap<String, Option<String>>) -> Result<()> {
+        unreachable!("no setting changes")
+    }
+
+    async fn acls(&self) -> Result<Option<BTreeSet<Acl>>> {
+        unreachable!("no ACL is synced")
+    }
+
+    async fn create_acl(&self, _: &Acl) -> Result<()> {
+        unreachable!("no ACL is synced")
+    }
+
+    async fn delete_acl(&self, _: &Acl) -> Result<()> {
+        unreachable!("no ACL is synced")
+    }
+
+    async fn rights(&self, _: &Resource) -> Result<BTreeSet<Operation>> {
+        unreachable!("no right is checked")
     }
 
     async fn groups(&self) -> Result<HashMap<String, bool>> {
