@@ -9,8 +9,9 @@ use bytes::{Buf, Bytes};
 use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
 use kafka_protocol::messages::{ApiKey, FetchRequest, FetchResponse, RequestHeader, ResponseHeader, TopicName};
 use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion};
+use twinlog_rig::patiently;
 
-use crate::site::{Partition, Site, TIMEOUT, patiently};
+use crate::site::{Partition, Site, TIMEOUT};
 
 const FETCH_VERSION: i16 = 11;
 const FETCH_BYTES: i32 = 8 << 20;

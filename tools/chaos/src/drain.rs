@@ -3,8 +3,9 @@
 
 use anyhow::{Result, ensure};
 use rdkafka::consumer::BaseConsumer;
+use twinlog_rig::patiently;
 
-use crate::site::{Offsets, Site, committed, patiently};
+use crate::site::{Offsets, Site, committed};
 use crate::worker::{PIPELINE, Worker};
 
 struct Progress<'a>([(&'a Site, BaseConsumer); 2]);

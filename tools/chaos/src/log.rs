@@ -12,10 +12,11 @@ use rdkafka::Message;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaError;
 use rdkafka::message::Headers;
+use twinlog_rig::PATIENCE;
 
 use crate::batches::{self, Batch};
 use crate::judge::{Entry, Id, Writer};
-use crate::site::{PATIENCE, Partition, Site, TIMEOUT, list};
+use crate::site::{Partition, Site, TIMEOUT, list};
 
 /// Brokers hand out producer ids from 0 upwards, and twinlog's begin here.
 const FIRST_LINK_ID: i64 = 1 << 62;

@@ -6,7 +6,6 @@ mod batches;
 mod drain;
 mod faults;
 mod group;
-mod journal;
 mod judge;
 mod log;
 mod nemesis;
@@ -19,16 +18,15 @@ use std::num::NonZeroU32;
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{env, fs, process, thread};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Parser;
 use fastrand::Rng;
-use twinlog_rig::{Cluster, Options, in_parallel};
+use twinlog_rig::{Cluster, Journal, Options, in_parallel, keeping_logs_on_failure};
 
 use crate::group::Sample;
-use crate::journal::Journal;
 use crate::nemesis::{MEAN_GAP, Nemesis};
 use crate::report::Report;
 use crate::site::{BROKERS, Site};
@@ -56,15 +54,8 @@ fn main() -> ExitCode {
     let args = Args::parse();
     let seed = args.seed.unwrap_or_else(|| fastrand::u32(..).into());
     println!("Seed {seed}");
-    let outcome = keeping_logs_on_failure(seed, |dir| run(&args, &mut Rng::with_seed(seed), dir));
+    let outcome = keeping_logs_on_failure(&format!("chaos-{seed}"), |dir| run(&args, &mut Rng::with_seed(seed), dir));
     outcome.inspect_err(|error| eprintln!("error: {error:#}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
-}
-
-fn keeping_logs_on_failure(seed: u64, run: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
-    let dir = env::current_exe()?.with_file_name(format!("chaos-{seed}-{}", process::id()));
-    fs::create_dir(&dir)?;
-    run(&dir).with_context(|| format!("the run with seed {seed} failed (its logs are in {})", dir.display()))?;
-    Ok(fs::remove_dir_all(dir)?)
 }
 
 fn run(args: &Args, rng: &mut Rng, dir: &Path) -> Result<()> {

@@ -8,10 +8,9 @@ use std::{iter, thread};
 use anyhow::Result;
 use fastrand::Rng;
 use parking_lot::Mutex;
-use twinlog_rig::{Fate, Link};
+use twinlog_rig::{Fate, Journal, Link};
 
 use crate::faults::{self, Fault, millis};
-use crate::journal::Journal;
 use crate::site::Site;
 use crate::worker::Worker;
 

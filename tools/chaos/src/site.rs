@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::time::{Duration, Instant};
-use std::{fmt, fs, thread};
+use std::time::Duration;
+use std::{fmt, fs};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use futures::executor::block_on;
@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
-use twinlog_rig::{Cluster, Proxy};
+use twinlog_rig::{Cluster, Proxy, patiently};
 
 pub const BROKERS: usize = 3;
 pub const TOPICS: [&str; 2] = ["orders", "payments"];
@@ -19,8 +19,6 @@ const PARTITIONS: i32 = 3;
 
 /// How long one call may take.
 pub const TIMEOUT: Duration = Duration::from_secs(10);
-/// How long anything may take to recover.
-pub const PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Partition {
@@ -120,17 +118,6 @@ pub fn committed(consumer: &BaseConsumer) -> Result<Offsets> {
 pub fn list(offsets: impl IntoIterator<Item = (Partition, i64)>) -> Result<TopicPartitionList> {
     let entries = offsets.into_iter().map(|(it, offset)| ((it.topic.into(), it.index), Offset::Offset(offset)));
     Ok(TopicPartitionList::from_topic_map(&entries.collect())?)
-}
-
-/// Tries until `attempt` succeeds or [`PATIENCE`] runs out.
-pub fn patiently<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
-    let deadline = Instant::now() + PATIENCE;
-    loop {
-        match attempt() {
-            Err(_) if Instant::now() < deadline => thread::sleep(Duration::from_millis(250)),
-            outcome => return outcome.with_context(|| format!("gave up after {PATIENCE:?}")),
-        }
-    }
 }
 
 impl fmt::Display for Site {

@@ -8,10 +8,10 @@ use anyhow::{Context, Result};
 use fastrand::Rng;
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
-use twinlog_rig::in_parallel;
+use twinlog_rig::{PATIENCE, in_parallel, patiently};
 
 use crate::judge::Id;
-use crate::site::{PATIENCE, Site, TOPICS, patiently};
+use crate::site::{Site, TOPICS};
 
 struct Style {
     codec: &'static str,

@@ -6,10 +6,9 @@ use std::time::Duration;
 use std::{env, fmt, fs};
 
 use anyhow::{Context, Result, ensure};
-use twinlog_rig::Process;
+use twinlog_rig::{Journal, Process, patiently};
 
-use crate::journal::Journal;
-use crate::site::{Site, TOPICS, patiently};
+use crate::site::{Site, TOPICS};
 
 pub const PIPELINE: &str = "chaos";
 pub const SESSION_TIMEOUT: Duration = Duration::from_secs(2);

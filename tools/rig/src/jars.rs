@@ -17,6 +17,7 @@ pub const VERSION_VARIABLE: &str = "TWINLOG_TEST_KAFKA";
 pub(crate) const QUICK_START: &[&str] = &["-Xms128m", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"];
 
 const JAVA: Prerequisite = Prerequisite { probe: "command -v java", package: "default-jre-headless" };
+const JAVAC: Prerequisite = Prerequisite { probe: "command -v javac", package: "default-jdk-headless" };
 const MAVEN: Prerequisite = Prerequisite { probe: "command -v mvn", package: "maven" };
 
 /// The class path of some of Kafka's artifacts.
@@ -48,9 +49,25 @@ impl Jars {
         java
     }
 
+    /// A `java` command that starts a class quickly, and lacks only its arguments.
+    pub fn class(&self, class: &str) -> Command {
+        let mut java = self.java();
+        java.args(QUICK_START).arg(class);
+        java
+    }
+
+    /// Compiles a Java file into `dir`, and adds that to the class path. A warning is an error.
+    pub fn with_compiled(self, source: &Path, dir: &Path) -> Result<Self> {
+        install(&[JAVAC])?;
+        let mut javac = Command::new("javac");
+        javac.args(QUICK_START.iter().map(|flag| format!("-J{flag}"))).env("CLASSPATH", &self.classpath);
+        output(javac.args(["-Xlint:all", "-Werror", "-d"]).arg(dir).arg(source)).context("javac failed")?;
+        Ok(Self { classpath: format!("{}:{}", dir.display(), self.classpath) })
+    }
+
     /// Runs a short-lived class and returns its standard output.
     pub(crate) fn run(&self, class: &str, args: &[&str]) -> Result<String> {
-        output(self.java().args(QUICK_START).arg(class).args(args)).with_context(|| format!("{class} failed"))
+        output(self.class(class).args(args)).with_context(|| format!("{class} failed"))
     }
 
     fn fetch(artifacts: &[&str], version: &str) -> Result<Self> {

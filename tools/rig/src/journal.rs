@@ -1,14 +1,24 @@
-//! What the run did and when, on the clock of the workers' logs, and what went wrong on the way.
+//! What a run did and when, on the clock of the workers' logs, and what went wrong on the way.
 
 use std::fmt::Display;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
 use std::time::{Instant, SystemTime};
+use std::{env, process};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use parking_lot::Mutex;
 
+/// Gives `run` a directory for its logs, beside this program. It is deleted unless the run fails.
+pub fn keeping_logs_on_failure(name: &str, run: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+    let dir = env::current_exe()?.with_file_name(format!("{name}-{}", process::id()));
+    fs::create_dir(&dir)?;
+    run(&dir).with_context(|| format!("the run failed (its logs are in {})", dir.display()))?;
+    Ok(fs::remove_dir_all(dir)?)
+}
+
+/// The file `journal.txt` among a run's logs.
 pub struct Journal {
     file: Mutex<File>,
     started: Instant,
