@@ -10,6 +10,7 @@ mod link_id;
 mod mirror;
 mod offset_sync;
 mod remedy;
+mod rename;
 pub mod resume;
 mod route;
 mod runs;

@@ -28,7 +28,7 @@ impl Route {
                 let is_relay = mirror.foreign_copies == ForeignCopies::Copy;
                 Ok(Self {
                     link,
-                    topics: source.selection(),
+                    topics: source.selection(&place),
                     start: source.start,
                     is_relay,
                     store: checkpoint.build(&place)?,

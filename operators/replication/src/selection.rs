@@ -3,16 +3,19 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use serde::{Deserialize, Serialize};
+use twinlog_engine::Result;
 use twinlog_engine::operator::Partition;
-use twinlog_engine::pipeline::Patterns;
+use twinlog_engine::pipeline::{Patterns, Place};
 use twinlog_kafka::Metadata;
 
+use crate::rename::prefixes_read_on;
 use crate::state::STATE_TOPIC;
 
 /// Those of brokers, Schema Registry, Kafka Connect, MirrorMaker and twinlog, which make sense on their own cluster only.
 static INTERNAL_TOPICS: LazyLock<Regex> = LazyLock::new(|| {
     whole(
-        r"_.*|connect-(cluster-)?(configs|offsets|status)|mm2-.*\.internal|.*\.checkpoints\.internal|heartbeats|twinlog\..*",
+        r"_.*|connect-(cluster-)?(configs|offsets|status)|mm2-.*[._-]internal|(.*[._-])?checkpoints[._-]+internal|heartbeats|twinlog\..*",
     )
 });
 static INTERNAL_GROUPS: LazyLock<Regex> = LazyLock::new(|| whole(r"_.*|connect-.*|.*-mm2|twinlog\..*"));
@@ -26,20 +29,42 @@ pub struct Selection {
     include: Patterns,
     exclude: Patterns,
     internal: &'static Regex,
+    /// Where topics are renamed, a name must begin with one of these, and the patterns are matched on the rest.
+    prefixes: Option<Vec<String>>,
+}
+
+/// A selection of topics, as it can be saved. The default covers nothing.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+pub struct SavedSelection {
+    include: Vec<String>,
+    exclude: Vec<String>,
+    prefixes: Option<Vec<String>>,
+}
+
+impl SavedSelection {
+    pub fn load(&self) -> Result<Selection> {
+        let topics = Selection::of_topics(&Patterns::from_texts(&self.include)?, &Patterns::from_texts(&self.exclude)?);
+        Ok(Selection { prefixes: self.prefixes.clone(), ..topics })
+    }
 }
 
 impl Selection {
     pub fn of_topics(include: &Patterns, exclude: &Patterns) -> Self {
-        Self { include: include.clone(), exclude: exclude.clone(), internal: &INTERNAL_TOPICS }
+        Self { include: include.clone(), exclude: exclude.clone(), internal: &INTERNAL_TOPICS, prefixes: None }
     }
 
     pub fn of_groups(include: &Patterns, exclude: &Patterns) -> Self {
-        Self { include: include.clone(), exclude: exclude.clone(), internal: &INTERNAL_GROUPS }
+        Self { include: include.clone(), exclude: exclude.clone(), internal: &INTERNAL_GROUPS, prefixes: None }
     }
 
-    /// The patterns that include, and those that exclude.
-    pub fn texts(&self) -> (Vec<String>, Vec<String>) {
-        (self.include.texts().to_vec(), self.exclude.texts().to_vec())
+    /// The same topics, under the names that a node which reads `cluster` sees.
+    pub fn read_on(self, place: &Place, cluster: &str) -> Self {
+        Self { prefixes: prefixes_read_on(place, cluster), ..self }
+    }
+
+    pub fn save(&self) -> SavedSelection {
+        let (include, exclude) = (self.include.texts().to_vec(), self.exclude.texts().to_vec());
+        SavedSelection { include, exclude, prefixes: self.prefixes.clone() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -47,7 +72,7 @@ impl Selection {
     }
 
     pub fn covers(&self, name: &str) -> bool {
-        self.matches(name) && !self.is_internal(name)
+        self.unprefixed(name).is_some_and(|name| self.matches(name) && !self.is_internal(name))
     }
 
     /// The partitions of the topics that it covers.
@@ -58,7 +83,11 @@ impl Selection {
 
     /// Whether the patterns match a name that is left out all the same.
     pub fn passes_over(&self, name: &str) -> bool {
-        self.matches(name) && self.is_internal(name)
+        self.unprefixed(name).is_some_and(|name| self.matches(name) && self.is_internal(name))
+    }
+
+    fn unprefixed<'a>(&self, name: &'a str) -> Option<&'a str> {
+        self.prefixes.as_ref().map_or(Some(name), |all| all.iter().find_map(|prefix| name.strip_prefix(prefix)))
     }
 
     fn matches(&self, name: &str) -> bool {

@@ -4,12 +4,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use twinlog_engine::pipeline::{Expansion, Patterns, Problem, Setting, Shorthand};
 
+use crate::rename::Rename;
 use crate::{ForeignCopies, Start};
 
 /// The number of directions grows with the square of this.
 const MAX_MEMBERS: usize = 16;
 
-/// Mirrors topics and consumer groups between clusters, under the same names.
+/// Mirrors topics and consumer groups between clusters.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[expect(dead_code, reason = "most fields only check and describe a setting, which the operators get as written")]
@@ -35,6 +36,8 @@ pub struct Replicate {
     start: Option<Start>,
     /// What to do with copies that came from a cluster outside this pipeline.
     foreign_copies: Option<ForeignCopies>,
+    /// Gives each copy a prefix, such as `{source}.{topic}`. By default a topic keeps its name.
+    rename: Option<Rename>,
 }
 
 impl Shorthand for Replicate {
@@ -88,7 +91,7 @@ fn add_direction(out: &mut Expansion, from: &Setting, to: &Setting, others: &[Se
 
     out.node(&read, "kafka_source").set([("cluster", from)]).pass_on(["topics", "exclude_topics", "start"]);
     out.node(&local, "dedup").input(&read).set([("by", &origin), ("drop", &others)]);
-    out.node(&copy, "mirror").input(&local).set([("cluster", to)]).pass_on(["foreign_copies"]);
+    out.node(&copy, "mirror").input(&local).set([("cluster", to)]).pass_on(["foreign_copies", "rename"]);
     out.node(&sync, "offset_sync").input(&copy).set(ends).pass_on(["groups", "exclude_groups"]);
     out.node(&save, "checkpoint").input(&sync).set([("cluster", to), ("every", &second)]);
     out.node(&topics, "topic_sync").set(ends).pass_on(["topics", "exclude_topics"]);

@@ -8,12 +8,16 @@ use twinlog_engine::Result;
 use twinlog_engine::pipeline::{Place, Problem, nearest};
 use twinlog_kafka::{Client, Clusters, Member, NewTopic, ResponseError};
 
+use crate::rename::Names;
 use crate::state::{PIPELINE_SLOT, SiteKey, StateTopic};
 
 #[derive(Clone)]
 pub struct Site {
+    /// Shows each topic under the one name that it has on all sites.
     pub client: Arc<dyn Client>,
     pub state: Arc<StateTopic>,
+    /// Set if the pipeline renames topics.
+    pub names: Option<Arc<Names>>,
 }
 
 impl Site {
@@ -27,8 +31,10 @@ impl Site {
             assignor: workers.assignor,
         };
         let client = place.shared(name, || twinlog_kafka::connect(name, config, member));
-        let state = place.shared(name, || StateTopic::new(client.clone()));
-        Ok(Self { client, state })
+        Ok(place.shared(name, || {
+            let (state, names) = (place.shared(name, || StateTopic::new(client.clone())), Names::on(place, name));
+            Self { client: names.clone().map_or(client.clone(), |names| names.show(client)), state, names }
+        }))
     }
 
     pub fn name(&self) -> &str {

@@ -64,7 +64,7 @@ impl Config for TopicSyncConfig {
     }
 
     fn build(&self, place: &Place) -> Result<TopicSync> {
-        let topics = Selection::of_topics(&self.topics, &self.exclude_topics);
+        let topics = Selection::of_topics(&self.topics, &self.exclude_topics).read_on(place, &self.from);
         Ok(TopicSync { name: place.name().to_owned(), link: Link::between(place, &self.from, &self.to)?, topics })
     }
 }

@@ -46,6 +46,7 @@ use crate::link::Link;
 use crate::link_id::{LinkId, Origin};
 use crate::offset_sync::OffsetSyncConfig;
 use crate::remedy::Remedy;
+use crate::rename::Rename;
 use crate::scan::Scan;
 use crate::sites::{Site, check_cluster};
 use crate::source::KafkaSourceConfig;
@@ -65,6 +66,8 @@ pub struct MirrorConfig {
     /// What to do with copies that twinlog brought from a cluster which no `dedup` before this node drops.
     #[serde(default)]
     pub foreign_copies: ForeignCopies,
+    /// Gives each copy a prefix, such as `{source}.{topic}`. By default a topic keeps its name.
+    pub rename: Option<Rename>,
 }
 
 /// What to do with copies from a cluster outside the pipeline, such as those of an earlier migration.
@@ -100,7 +103,11 @@ impl Config for MirrorConfig {
         } else {
             KafkaSourceConfig::check_feeds(place, "cluster")
         };
-        check_cluster(place, "cluster", cluster).or(problem).into_iter().collect()
+        check_cluster(place, "cluster", cluster)
+            .or(problem)
+            .or_else(|| self.rename.as_ref()?.check(place))
+            .into_iter()
+            .collect()
     }
 
     fn build(&self, place: &Place) -> Result<Mirror> {
@@ -115,7 +122,7 @@ impl Config for MirrorConfig {
             suspects: Mutex::default(),
         };
         Ok(Mirror {
-            ambiguity: source.start.is_none().then(|| Ambiguity::new(link, source.selection())),
+            ambiguity: source.start.is_none().then(|| Ambiguity::new(link, source.selection(place))),
             target: Arc::new(target),
         })
     }

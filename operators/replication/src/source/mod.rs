@@ -59,8 +59,8 @@ impl KafkaSourceConfig {
         place.flow::<Self>().next().with_context(|| format!("`{}` needs records from a `kafka_source`", place.name()))
     }
 
-    pub fn selection(&self) -> Selection {
-        Selection::of_topics(&self.topics, &self.exclude_topics)
+    pub fn selection(&self, place: &Place) -> Selection {
+        Selection::of_topics(&self.topics, &self.exclude_topics).read_on(place, &self.cluster)
     }
 
     pub fn check_feeds(place: &Place, key: &str) -> Option<Problem> {
@@ -90,7 +90,7 @@ impl Config for KafkaSourceConfig {
             name: place.name().to_owned(),
             progress: Progress::new(client.clone(), format!("{}.progress", worker_group(place))),
             client,
-            topics: self.selection(),
+            topics: self.selection(place),
             start: self.start,
             reader: OnceLock::new(),
         })

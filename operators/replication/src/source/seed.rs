@@ -7,18 +7,16 @@ use std::sync::Arc;
 use futures::future::join_all;
 use serde::{Deserialize, Serialize};
 use twinlog_engine::operator::{Partition, Saved, Store};
-use twinlog_engine::pipeline::Patterns;
 use twinlog_engine::{Error, Result};
 
 use super::{Cursor, KafkaSource, Start};
-use crate::selection::Selection;
+use crate::selection::SavedSelection;
 use crate::state::{decode, encode, passing};
 
 /// What `start` has been applied to.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 struct Note {
-    topics: Vec<String>,
-    exclude_topics: Vec<String>,
+    topics: SavedSelection,
     /// The partitions among them that could not be asked.
     pending: BTreeSet<(Arc<str>, i32)>,
 }
@@ -30,10 +28,7 @@ impl KafkaSource {
         let before: Option<Note> = store.seeded().await?.as_deref().map(decode).transpose()?;
         let is_first = before.is_none();
         let before = before.unwrap_or_default();
-        let covered = Selection::of_topics(
-            &Patterns::from_texts(&before.topics)?,
-            &Patterns::from_texts(&before.exclude_topics)?,
-        );
+        let covered = before.topics.load()?;
         let name = |partition: &Partition| (partition.topic.clone(), partition.index);
         partitions.retain(|partition| !covered.covers(&partition.topic) || before.pending.contains(&name(partition)));
 
@@ -48,9 +43,10 @@ impl KafkaSource {
                 Err(error) => pending.push((partition, error)),
             }
         }
-        let (topics, exclude_topics) = self.topics.texts();
-        let note =
-            Note { topics, exclude_topics, pending: pending.iter().map(|(partition, _)| name(partition)).collect() };
+        let note = Note {
+            topics: self.topics.save(),
+            pending: pending.iter().map(|(partition, _)| name(partition)).collect(),
+        };
         if note != before {
             store.seed(starts, encode(&note)).await?;
         }

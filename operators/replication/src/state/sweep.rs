@@ -19,7 +19,10 @@ pub async fn keep_sweeping(link: &Link) -> Result<()> {
     loop {
         sleep(EVERY).await;
         let (source, target) = link.metadata().await?;
-        let is_gone = |topic: &str| !source.topics.contains_key(topic) && !target.topics.contains_key(topic);
+        // A pipeline that renames cannot see the topics of one that does not.
+        let is_visible = |topic: &str| link.to.names.as_ref().is_none_or(|names| names.is_full(topic));
+        let is_gone =
+            |topic: &str| is_visible(topic) && !source.topics.contains_key(topic) && !target.topics.contains_key(topic);
         let mut gone = HashSet::new();
         for slot in 0..SLOTS {
             // A damaged slot is reported by its lanes.
