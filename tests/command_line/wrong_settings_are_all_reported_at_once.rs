@@ -114,10 +114,10 @@ p.yaml:7:11: bad pattern `orders, payments`: a comma does not separate patterns
   help: write a list: `['orders', 'payments']`
 p.yaml:8:12: bad pattern ``: it is empty
   help: write `.*` for every name, or `[]` for none
-p.yaml:8:16: `${file:/run/secret:key}` is not a variable
-  help: write `${NAME}` or `${NAME:-default}`, or `$${` for a literal `${`
-p.yaml:8:43: `${OPEN` is not a variable
-  help: write `${NAME}` or `${NAME:-default}`, or `$${` for a literal `${`",
+p.yaml:8:16: cannot read /run/secret: No such file or directory (os error 2)
+  help: write `${file:PATH}` for a whole file, or `${file:PATH:KEY}` for one of its properties
+p.yaml:8:43: what follows `${` is not a variable
+  help: write `${NAME}`, `${NAME:-default}` or `${file:PATH}`, or `$${` for a literal `${`",
     );
 }
 

@@ -50,8 +50,11 @@ pub fn print_error(text: impl Display) {
 
 /// Logs at `level`, unless `RUST_LOG` says otherwise.
 pub fn start_logging(level: LevelFilter) {
+    let asked = EnvFilter::builder().with_default_directive(level.into()).from_env_lossy();
+    // The HTTP clients' traces show whole requests, secrets included.
+    let filter = ["ureq=off", "aws=off"].iter().flat_map(|it| it.parse()).fold(asked, EnvFilter::add_directive);
     let _already_started = tracing_subscriber::fmt()
-        .with_env_filter(EnvFilter::builder().with_default_directive(level.into()).from_env_lossy())
+        .with_env_filter(filter)
         .with_writer(io::stderr)
         .with_ansi(io::stderr().is_terminal())
         .with_target(false)

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::collections::{BTreeSet, HashMap};
 
-use super::problem::{Finding, Position, Report};
+use super::problem::{Finding, Position, Problem, Report};
 use super::registry::TopLevel;
 use super::value::{Entry, Shape, Value};
 use super::workers::Name;
@@ -97,7 +97,14 @@ impl Declared {
         let names: Vec<String> = entry.value.entries().iter().map(|it| it.key.clone()).collect();
         match read(&mut entry, report) {
             Some(TopLevel::Nodes(nodes)) => return self.nodes_or_none(nodes),
-            Some(TopLevel::Section(section)) => header.sections.push(section),
+            Some(TopLevel::Section(section, notices)) => {
+                header.sections.push(section);
+                header.notices.extend(notices.into_iter().map(|Problem { key, message, help }| Finding {
+                    at: entry.value.get(&key).map(|value| value.at),
+                    message,
+                    help,
+                }));
+            }
             None => {}
         }
         header.lost_names.extend(names.into_iter().filter(|name| entry.value.get(name).is_none_or(Value::is_broken)));

@@ -12,6 +12,7 @@ use serde::forward_to_deserialize_any;
 
 use super::problem::{HELP, invalid, suggest};
 use super::value::{Entry, Shape, Value};
+use super::variables::Template;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{fault:?}")]
@@ -66,6 +67,10 @@ impl de::Error for Error {
 
     fn unknown_variant(word: &str, choice: &'static [&'static str]) -> Self {
         invalid(format_args!("unknown value `{word}`"), suggest(word, choice))
+    }
+
+    fn unknown_field(_: &str, keys: &'static [&'static str]) -> Self {
+        Fault::UnknownKeys(keys).into()
     }
 
     fn missing_field(key: &'static str) -> Self {
@@ -162,8 +167,13 @@ impl<'de> de::Deserializer<'de> for &'de Value {
         if matches!(self.shape, Shape::Null) { visitor.visit_none() } else { visitor.visit_some(self) }
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, Error> {
-        visitor.visit_newtype_struct(self)
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &str, visitor: V) -> Result<V::Value, Error> {
+        match &self.shape {
+            Shape::Scalar(it) if name == Template::NAME => {
+                visitor.visit_newtype_struct(it.template().into_deserializer())
+            }
+            _ => visitor.visit_newtype_struct(self),
+        }
     }
 
     fn deserialize_unit_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, Error> {
@@ -233,7 +243,10 @@ impl<'de, I: Iterator<Item = (usize, &'de Entry)>> de::MapAccess<'de> for Entrie
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Error> {
         self.current = self.rest.next();
         let Some((step, entry)) = self.current else { return Ok(None) };
-        seed.deserialize(entry.key.as_str().into_deserializer()).map(Some).map_err(|error: Error| error.within(step))
+        seed.deserialize(entry.key.as_str().into_deserializer()).map(Some).map_err(|error: Error| match error.fault {
+            Fault::UnknownKeys(_) => error,
+            _ => error.within(step),
+        })
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Error> {

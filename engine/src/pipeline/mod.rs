@@ -9,12 +9,15 @@ mod check;
 mod config;
 mod declare;
 mod decode;
+mod files;
 mod node;
+mod one_or_many;
 mod patterns;
 mod period;
 mod place;
 mod plan;
 mod problem;
+pub mod properties;
 mod registry;
 mod repair;
 mod schema;
@@ -35,7 +38,9 @@ use anyhow::Context;
 use petgraph::graph::{DiGraph, NodeIndex};
 
 pub use self::config::{Cloned, Config};
+pub use self::files::Files;
 pub use self::node::{Node, Role};
+pub use self::one_or_many::one_or_many;
 pub use self::patterns::Patterns;
 pub use self::period::Period;
 pub use self::place::{Place, Shared};
@@ -43,6 +48,7 @@ pub use self::problem::{Finding, Position, Problem, Problems, invalid, nearest, 
 pub use self::registry::Registry;
 pub use self::shorthand::{Draft, Expansion, Setting, Shorthand};
 pub use self::unknown::Unknown;
+pub use self::variables::Template;
 pub use self::workers::{Assignor, Workers};
 
 use self::built::Built;

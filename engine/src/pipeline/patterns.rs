@@ -2,14 +2,13 @@
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
-use std::fmt;
 use std::sync::Arc;
 
 use regex::RegexSet;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::de::{self, Deserialize, Deserializer, IntoDeserializer, SeqAccess, Visitor};
+use serde::de::{self, Deserialize, Deserializer};
 
-use super::invalid;
+use super::{invalid, one_or_many};
 
 /// One regular expression or a list of them, each matched on the whole name. The default matches nothing.
 #[derive(Clone, Debug, Default)]
@@ -111,25 +110,7 @@ impl<'de> Deserialize<'de> for Pattern {
 
 impl<'de> Deserialize<'de> for Patterns {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(OneOrMany)
-    }
-}
-
-struct OneOrMany;
-
-impl<'de> Visitor<'de> for OneOrMany {
-    type Value = Patterns;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("a pattern in quotes or a list of patterns")
-    }
-
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<Patterns, E> {
-        Patterns::new(&[Pattern::deserialize(text.into_deserializer())?])
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Patterns, A::Error> {
-        Patterns::new(&Vec::deserialize(de::value::SeqAccessDeserializer::new(items))?)
+        Self::new(&one_or_many(deserializer, "a pattern in quotes or a list of patterns")?)
     }
 }
 

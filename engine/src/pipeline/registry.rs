@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use super::built::{Built, Opened};
 use super::config::{AnyConfig, Typed};
 use super::declare::OWN_KEYS;
-use super::problem::Report;
+use super::problem::{Problem, Report};
 use super::shorthand::{self, Shorthand};
 use super::value::Entry;
 use super::{Config, Role, repair};
@@ -33,7 +33,7 @@ pub(super) struct Reader<T> {
 }
 
 pub(super) enum TopLevel {
-    Section(Box<dyn Any + Send + Sync>),
+    Section(Box<dyn Any + Send + Sync>, Vec<Problem>),
     /// Entries like those under `operators`.
     Nodes(Option<Vec<Entry>>),
 }
@@ -71,7 +71,20 @@ impl Registry {
 
     /// Adds a top-level key, which nodes read with [`Place::section`](super::Place::section).
     pub fn section<T: DeserializeOwned + JsonSchema + Send + Sync + 'static>(self, key: &'static str) -> Self {
-        self.key::<T>(key, |entry, report| Some(TopLevel::Section(Box::new(repair::decode::<T>(entry, report)?))))
+        self.section_with_notices::<T>(key, |_| Vec::new())
+    }
+
+    /// Adds a section that can say what is worth knowing about its keys, though not wrong.
+    pub fn section_with_notices<T: DeserializeOwned + JsonSchema + Send + Sync + 'static>(
+        self,
+        key: &'static str,
+        notices: fn(&T) -> Vec<Problem>,
+    ) -> Self {
+        self.key::<T>(key, move |entry, report| {
+            let section = repair::decode::<T>(entry, report)?;
+            let notices = notices(&section);
+            Some(TopLevel::Section(Box::new(section), notices))
+        })
     }
 
     /// Adds a top-level key that expands into nodes.
@@ -89,7 +102,11 @@ impl Registry {
         self
     }
 
-    fn key<T: JsonSchema>(mut self, key: &'static str, read: fn(&mut Entry, &mut Report) -> Option<TopLevel>) -> Self {
+    fn key<T: JsonSchema>(
+        mut self,
+        key: &'static str,
+        read: impl Fn(&mut Entry, &mut Report) -> Option<TopLevel> + Send + Sync + 'static,
+    ) -> Self {
         assert!(!OWN_KEYS.contains(&key), "the key `{key}` is the engine's own");
         self.keys.insert(key, Reader { schema: SchemaGenerator::subschema_for::<T>, read: Box::new(read) });
         self

@@ -44,7 +44,13 @@ pub(super) fn keep_known(entries: &mut Vec<Entry>, known: &[&str], noun: &str, r
         if known.contains(&entry.key.as_str()) {
             return true;
         }
-        report.add(entry.at, format!("unknown {noun} `{}`", entry.key), suggest(&entry.key, known));
+        // A value that is stuck to its key may be a secret.
+        match entry.key.split_once([':', '=']) {
+            Some((key, _)) => {
+                report.add(entry.at, format!("unknown {noun} `{key}...`"), format!("write `{key}: VALUE`"))
+            }
+            None => report.add(entry.at, format!("unknown {noun} `{}`", entry.key), suggest(&entry.key, known)),
+        }
         let Some(meant) = nearest(&entry.key, known).filter(|meant| unused.contains(meant)) else { return false };
         unused.retain(|key| *key != meant);
         entry.key = meant.into();

@@ -71,8 +71,9 @@ impl<'a> Reader<'a> {
                 return self.count_copy(&value, at).map(|()| value);
             }
         };
-        if let Some(tag) = event.tag().filter(|tag| !tag.is_yaml_core_schema()) {
-            self.report.add(at, format!("unknown YAML tag `{}`", tag.original()), "remove it, or put it in quotes");
+        // It is not quoted, because it may be a password that begins with `!`.
+        if event.tag().is_some_and(|tag| !tag.is_yaml_core_schema()) {
+            self.report.add(at, "`!` begins an unknown YAML tag", "remove it, or put it in quotes");
             shape = Shape::Broken;
         }
         let value = Value { at, shape };

@@ -1,155 +1,125 @@
-//! Where a cluster is: the one model from which both the wire client and librdkafka are set up.
+//! How to reach a cluster: the one model from which both the wire client and librdkafka are set up.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
-use std::net::Ipv6Addr;
-use std::num::NonZeroU16;
-use std::str::FromStr;
+use std::sync::Arc;
 
-use rdkafka::ClientConfig;
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::Deserialize;
-use serde::de::{self, Deserializer, SeqAccess, Visitor};
+use anyhow::{Context, Result, ensure};
+use schemars::JsonSchema;
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{self, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use twinlog_engine::pipeline::{Files, Problem, Template, invalid};
 
-use crate::wire::CLIENT_ID;
+use crate::security::{Credentials, Sasl, Tls};
+use crate::{Bootstrap, properties};
 
 /// The Kafka clusters, by the names that the rest of the file uses.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct Clusters(pub BTreeMap<String, ClusterConfig>);
 
+impl Clusters {
+    /// Names the keys of each properties file that have no effect.
+    pub fn notices(&self) -> Vec<Problem> {
+        let notice = |(name, config): (&String, &ClusterConfig)| {
+            let message = format!("{name} does not use these properties: {}", config.unused.join(", "));
+            let help = "nothing to do: none is about security, and twinlog tunes its own clients";
+            (!config.unused.is_empty()).then(|| Problem::new(name, message, help))
+        };
+        self.0.iter().filter_map(notice).collect()
+    }
+}
+
 /// How to reach one Kafka cluster.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Cluster")]
+pub(crate) struct Settings {
+    /// Some of its brokers, as `host:port`: a list, or one string with commas. Required, unless `properties` has it.
+    pub bootstrap: Option<Bootstrap>,
+    /// Encryption. With no settings, it trusts the system's CAs.
+    #[serde(default, deserialize_with = "even_if_empty")]
+    #[schemars(!default, with = "Option<Tls>")]
+    pub tls: Option<Tls>,
+    /// How to log in.
+    #[serde(default, deserialize_with = "even_if_empty")]
+    #[schemars(!default, with = "Option<Sasl>")]
+    pub sasl: Option<Sasl>,
+    /// The path of a Java or librdkafka client's properties file.
+    properties: Option<Template>,
+}
+
+/// A bare `tls:` must not mean plaintext.
+fn even_if_empty<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(deserializer).map(Some)
+}
+
+/// A cluster's settings, with the files that they name read and checked.
+#[derive(Clone, JsonSchema)]
+#[schemars(with = "Settings")]
 pub struct ClusterConfig {
-    /// Some of its brokers, as `host:port`: a list, or one string with commas.
     pub bootstrap: Bootstrap,
+    pub(crate) credentials: Arc<Credentials>,
+    pub(crate) settings: Arc<Settings>,
+    pub(crate) files: Arc<Files>,
+    unused: Vec<String>,
 }
 
-impl ClusterConfig {
-    /// The settings that every librdkafka client of this cluster starts from.
-    pub fn librdkafka(&self) -> ClientConfig {
-        let mut config = ClientConfig::new();
-        config
-            .set("bootstrap.servers", self.bootstrap.0.join(","))
-            .set("client.id", CLIENT_ID)
-            .set("socket.nagle.disable", "true")
-            .set("allow.auto.create.topics", "false");
-        config
+impl Settings {
+    pub fn load(self: &Arc<Self>, files: &mut Files) -> Result<ClusterConfig> {
+        let (file, unused) = match &self.properties {
+            Some(path) => properties::load(&path.resolve(files)?, files)?,
+            None => Default::default(),
+        };
+        ensure!(self.tls.is_none() || file.tls.is_none(), "both `tls` and the properties file set up TLS");
+        ensure!(self.sasl.is_none() || file.sasl.is_none(), "both `sasl` and the properties file set up SASL");
+        let (tls, sasl) = (self.tls.clone().or(file.tls), self.sasl.clone().or(file.sasl));
+        let bootstrap = self.bootstrap.clone().or(file.bootstrap);
+        let bootstrap = bootstrap.context("there is no `bootstrap`, and no `bootstrap.servers` in the properties")?;
+        ensure!(tls.is_some() || !bootstrap.asks_for("SSL"), "the address asks for SSL, but there is no `tls`");
+        ensure!(sasl.is_some() || !bootstrap.asks_for("SASL"), "the address asks for SASL, but there is no `sasl`");
+        let credentials = Arc::new(Credentials::load(tls.as_ref(), sasl.as_ref(), &bootstrap, files)?);
+        Ok(ClusterConfig { bootstrap, credentials, settings: self.clone(), files: files.clone().into(), unused })
     }
 }
 
-/// One or more addresses, each a valid `host:port`.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Bootstrap(Vec<String>);
-
-impl Bootstrap {
-    pub fn addresses(&self) -> &[String] {
-        &self.0
+/// A plaintext cluster.
+impl From<Bootstrap> for ClusterConfig {
+    fn from(bootstrap: Bootstrap) -> Self {
+        let (credentials, settings, files, unused) = Default::default();
+        Self { bootstrap, credentials, settings, files, unused }
     }
 }
 
-impl FromStr for Bootstrap {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let entries = text.split(',').map(str::trim).filter(|entry| !entry.is_empty());
-        let addresses: Vec<_> = entries.map(address).collect::<Result<_, _>>()?;
-        if addresses.is_empty() {
-            return Err("no broker is given: write one as host:port, such as kafka:9092".into());
-        }
-        Ok(Self(addresses))
+impl fmt::Debug for ClusterConfig {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ClusterConfig").field("bootstrap", &self.bootstrap).finish_non_exhaustive()
     }
 }
 
-fn address(entry: &str) -> Result<String, String> {
-    let address = match entry.split_once("://") {
-        None => entry,
-        Some((scheme, address)) if scheme.eq_ignore_ascii_case("plaintext") => address,
-        Some((scheme, _)) => return Err(format!("`{entry}` asks for {scheme}, but only PLAINTEXT is supported")),
-    };
-    let Some((host, port)) = address.rsplit_once(':').filter(|_| !address.ends_with(']')) else {
-        return Err(format!("`{entry}` has no port: write it as `{address}:9092`"));
-    };
-    let is_host = match host.strip_prefix('[').and_then(|host| host.strip_suffix(']')) {
-        Some(ip) => ip.parse::<Ipv6Addr>().is_ok(),
-        None => !host.is_empty() && host.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c)),
-    };
-    if !is_host {
-        return Err(format!("`{entry}` has no valid host: write it like kafka:9092, 10.0.0.1:9092 or [::1]:9092"));
-    }
-    let port: NonZeroU16 = port.parse().map_err(|_| format!("`{entry}` needs a port from 1 to 65535"))?;
-    Ok(format!("{host}:{port}"))
-}
-
-// By hand, because an untagged enum would replace the messages above with its own.
-impl<'de> Deserialize<'de> for Bootstrap {
+// As a map, because a struct is not shown the keys that have no value.
+impl<'de> Deserialize<'de> for ClusterConfig {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(StringOrList)
+        deserializer.deserialize_map(Loader)
     }
 }
 
-struct StringOrList;
+struct Loader;
 
-impl<'de> Visitor<'de> for StringOrList {
-    type Value = Bootstrap;
+impl<'de> Visitor<'de> for Loader {
+    type Value = ClusterConfig;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("host:port, or a list of them")
+        f.write_str("a map")
     }
 
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<Bootstrap, E> {
-        text.parse().map_err(E::custom)
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Bootstrap, A::Error> {
-        let entries = Vec::<String>::deserialize(de::value::SeqAccessDeserializer::new(list))?;
-        self.visit_str(&entries.join(","))
-    }
-}
-
-impl JsonSchema for Bootstrap {
-    fn schema_name() -> Cow<'static, str> {
-        "Bootstrap".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({ "type": ["string", "array"], "items": { "type": "string" }, "minItems": 1 })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde::de::IntoDeserializer;
-    use serde::de::value::Error;
-
-    use super::*;
-
-    fn read<'de>(value: impl IntoDeserializer<'de, Error>) -> Result<Bootstrap, Error> {
-        Bootstrap::deserialize(value.into_deserializer())
-    }
-
-    #[test]
-    fn a_string_and_a_list_read_alike() {
-        let expected = ["a:1", "[::1]:9092"];
-        assert_eq!(read("PLAINTEXT://a:1, [::1]:9092,").unwrap().addresses(), expected);
-        assert_eq!(read(vec!["a:1", "[::1]:9092"]).unwrap().addresses(), expected);
-    }
-
-    #[test]
-    fn a_bad_address_is_explained() {
-        for (text, explanation) in [
-            ("a:1,kafka", "`kafka` has no port"),
-            ("[::1]", "write it as `[::1]:9092`"),
-            ("::1:9092", "no valid host"),
-            ("a:1 b:2", "no valid host"),
-            ("a:70000", "from 1 to 65535"),
-            ("SSL://a:1", "only PLAINTEXT"),
-            (" ", "no broker is given"),
-        ] {
-            let error = read(text).unwrap_err().to_string();
-            assert!(error.contains(explanation), "{text}: {error}");
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<ClusterConfig, A::Error> {
+        let settings = Arc::new(Settings::deserialize(MapAccessDeserializer::new(map))?);
+        if settings.bootstrap.is_none() && settings.properties.is_none() {
+            return Err(de::Error::missing_field("bootstrap"));
         }
+        let help = "docs/security.md describes `tls`, `sasl` and `properties`";
+        settings.load(&mut Files::default()).map_err(|error| invalid(format_args!("{error:#}"), help))
     }
 }

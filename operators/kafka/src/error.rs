@@ -56,6 +56,14 @@ impl Error {
         self
     }
 
+    /// Adds a guess at why a broker hung up without a word.
+    pub(crate) fn hinting(mut self, hint: Option<&str>) -> Self {
+        if let (Self::Unanswered { cause, .. } | Self::Unreachable { cause, .. }, Some(hint)) = (&mut self, hint) {
+            *cause = format!("{cause}; {hint}");
+        }
+        self
+    }
+
     /// For the failure of a step that comes before the caller's own request.
     pub(crate) fn before_sending(self) -> Self {
         match self {
@@ -100,6 +108,12 @@ impl ClusterName {
     pub fn check(&self, code: i16, subject: impl Display, message: Option<&str>) -> Result<()> {
         let refusal = |code| Err(self.refused(code, subject, message.unwrap_or_default()));
         ResponseError::try_from_code(code).map_or(Ok(()), refusal)
+    }
+
+    /// For a certificate, password or token that one side did not accept.
+    pub fn login_failed(&self, cause: impl Display) -> Error {
+        metrics::counter!("twinlog_login_failures_total", "cluster" => self.0.to_string()).increment(1);
+        self.unusable(cause)
     }
 
     /// For a caller whose task ended without a reply, which happens only at shutdown.

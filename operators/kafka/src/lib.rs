@@ -4,6 +4,7 @@
 //! rest, because librdkafka cannot pass a batch on unopened.
 
 mod acl;
+mod bootstrap;
 mod calls;
 mod client;
 mod cluster;
@@ -13,13 +14,17 @@ mod error;
 mod fetch;
 mod membership;
 mod produce;
+pub mod properties;
+mod security;
 mod view;
 mod wire;
 
 pub use acl::{Acl, Operation, Resource};
+pub use bootstrap::Bootstrap;
 pub use client::*;
-pub use config::{Bootstrap, ClusterConfig, Clusters};
+pub use config::{ClusterConfig, Clusters};
 pub use connect::connect;
 pub use error::{Error, Result};
 pub use kafka_protocol::ResponseError;
 pub use membership::Member;
+pub use security::{Certificate, Identity, inspect};

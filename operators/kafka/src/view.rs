@@ -134,7 +134,7 @@ mod tests {
     use crate::wire::topic_name;
 
     fn view(topics: Vec<MetadataResponseTopic>, previous: Option<&View>) -> View {
-        let config = ClusterConfig { bootstrap: "127.0.0.1:9092".parse().unwrap() };
+        let config = ClusterConfig::from("127.0.0.1:9092".parse::<crate::Bootstrap>().unwrap());
         let dialer = Arc::new(Dialer::new(ClusterName("dc1".into()), config));
         View::new(MetadataResponse::default().with_topics(topics), Instant::now(), previous, &dialer)
     }

@@ -32,7 +32,7 @@ pub use self::state::STATE_TOPIC;
 /// Adds the replication operators, the `clusters` section and the `replicate` shorthand.
 pub fn register(registry: Registry) -> Registry {
     registry
-        .section::<twinlog_kafka::Clusters>("clusters")
+        .section_with_notices("clusters", twinlog_kafka::Clusters::notices)
         .shorthand::<shorthand::Replicate>("replicate")
         .source::<source::KafkaSourceConfig>("kafka_source")
         .transform::<dedup::DedupConfig>("dedup")

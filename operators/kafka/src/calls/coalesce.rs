@@ -147,7 +147,7 @@ mod tests {
     async fn equal_questions_are_asked_once_and_those_of_one_subject_in_turn() {
         let broker = MockCluster::new(1).unwrap();
         let (name, address) = (ClusterName("dc1".into()), broker.bootstrap_servers());
-        let dialer = Dialer::new(name.clone(), ClusterConfig { bootstrap: address.parse().unwrap() });
+        let dialer = Dialer::new(name.clone(), ClusterConfig::from(address.parse::<crate::Bootstrap>().unwrap()));
         let (link, coalescers) = (Link::new(&Arc::new(dialer), &address.into()), Coalescers::new(name));
 
         let terms = (0..10_000).map(|call| (call % 2_000, call / 2_000 % 2));

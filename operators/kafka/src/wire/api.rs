@@ -11,7 +11,9 @@ pub trait Api: Request<Response: Send + 'static> + Send + Sync + 'static {
     const SPOKEN: RangeInclusive<i16>;
 
     /// How long the broker wants to hear nothing more on this connection (KIP-219).
-    fn throttle(response: &Self::Response) -> Duration;
+    fn throttle(_: &Self::Response) -> Duration {
+        Duration::ZERO
+    }
 }
 
 macro_rules! apis {

@@ -20,6 +20,7 @@ use super::api::Api;
 use super::dial::Stream;
 use super::{Address, CLIENT_ID};
 use crate::error::{ClusterName, Error, Result};
+use crate::security::tls;
 
 /// How long requests may wait while no bytes move.
 const SILENCE: Duration = Duration::from_secs(15);
@@ -30,7 +31,7 @@ const KEPT_BUFFER: usize = 2 << 20;
 
 pub struct Connection {
     shared: Arc<Shared>,
-    writer: sync::Mutex<Writer>,
+    writer: Arc<sync::Mutex<Writer>>,
     versions: HashMap<i16, RangeInclusive<i16>>,
     _close: DropGuard,
 }
@@ -72,7 +73,7 @@ impl Connection {
         let mut connection = Self {
             _close: shared.closed.clone().drop_guard(),
             shared,
-            writer: Writer { stream, buffer: Vec::new(), correlation_id: 0 }.into(),
+            writer: Arc::new(Writer { stream, buffer: Vec::new(), correlation_id: 0 }.into()),
             versions: HashMap::from([(ApiVersionsRequest::KEY, ApiVersionsRequest::SPOKEN)]),
         };
         let response = connection.call(ApiVersionsRequest::default()).await?;
@@ -80,6 +81,14 @@ impl Connection {
         connection.versions =
             response.api_keys.iter().map(|api| (api.api_key, api.min_version..=api.max_version)).collect();
         Ok(connection)
+    }
+
+    /// Runs `upkeep` beside the callers until the connection closes, and closes it if `upkeep` ends first.
+    pub(super) fn keep_while<F: Future<Output = ()> + Send + 'static>(&self, upkeep: impl FnOnce(Self) -> F) {
+        let (shared, writer, versions) = (self.shared.clone(), self.writer.clone(), self.versions.clone());
+        let closed = shared.closed.clone();
+        let twin = Self { _close: closed.clone().drop_guard(), shared, writer, versions };
+        tokio::spawn(closed.run_until_cancelled_owned(upkeep(twin)));
     }
 
     pub fn cluster(&self) -> &ClusterName {
@@ -161,6 +170,18 @@ impl Turn<'_> {
 
     /// Writes what was pushed. A failure reaches each request's `on_answer`.
     pub async fn flush(mut self) {
+        self.write().await;
+    }
+
+    /// Sends a request and waits for its answer, with no other request in between.
+    pub(super) async fn call<R: Api>(&mut self, request: R, version: i16) -> Result<R::Response> {
+        let (reply, answer) = oneshot::channel();
+        self.push(&request, version, |response| drop(reply.send(response)));
+        self.write().await;
+        answer.await.unwrap_or_else(|_| Err(self.shared.cluster.closed()))
+    }
+
+    async fn write(&mut self) {
         let Writer { stream, buffer, .. } = &mut *self.writer;
         let write = async {
             let mut rest = &buffer[..];
@@ -174,6 +195,8 @@ impl Turn<'_> {
         if let Some(Ok(true)) = self.shared.closed.run_until_cancelled(write).await {
             buffer.clear();
             buffer.shrink_to(KEPT_BUFFER);
+        } else {
+            self.shared.closed.cancel();
         }
     }
 }
@@ -220,7 +243,9 @@ impl Shared {
                 Ok(frame) => frame,
                 Err(error) if error.kind() == io::ErrorKind::InvalidData => return self.unusable(error),
                 Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return self.hung_up(),
-                Err(error) => return self.unanswered(error),
+                Err(error) => {
+                    return tls::refusal(&self.cluster, &self.address, &error).unwrap_or_else(|| self.unanswered(error));
+                }
             };
             let Some(on_answer) = self.state.lock().awaited.pop_front() else { return self.hung_up() };
             on_answer(Ok(frame));
@@ -230,7 +255,9 @@ impl Shared {
     async fn read_frame(&self, input: &mut BufReader<ReadHalf<Stream>>) -> io::Result<Bytes> {
         let size = input.read_u32().await? as usize;
         if size > MAX_RESPONSE {
-            let cause = format!("it announced an answer of {size} bytes; is it a plaintext Kafka listener?");
+            let cause = format!(
+                "it announced an answer of {size} bytes; is it a plaintext Kafka listener? If it is a TLS one, add `tls`"
+            );
             return Err(io::Error::new(io::ErrorKind::InvalidData, cause));
         }
         let mut frame = Vec::with_capacity(size).limit(size);

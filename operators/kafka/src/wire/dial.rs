@@ -1,6 +1,5 @@
 //! Opens connections to one cluster, and to no other: an address that leads to another cluster id is refused.
 
-use std::io;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -10,11 +9,13 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout};
 
-use super::{Address, Connection};
+use super::{Address, Connection, login};
 use crate::ClusterConfig;
 use crate::error::{ClusterName, Error, Result};
+use crate::security::Keyring;
+use crate::security::tls::Context;
 
-/// For connecting and the first two requests together.
+/// For connecting, logging in and the first two requests together.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const WARNING_INTERVAL: Duration = Duration::from_secs(30);
 
@@ -27,6 +28,7 @@ impl<T: AsyncRead + AsyncWrite + Send + Sync + Unpin> Transport for T {}
 pub struct Dialer {
     pub cluster: ClusterName,
     pub config: ClusterConfig,
+    pub keyring: Keyring,
     cluster_id: OnceLock<Arc<str>>,
     outage: Mutex<Option<Outage>>,
 }
@@ -40,27 +42,38 @@ struct Outage {
 
 impl Dialer {
     pub fn new(cluster: ClusterName, config: ClusterConfig) -> Self {
-        Self { cluster, config, cluster_id: OnceLock::new(), outage: Mutex::default() }
+        let keyring = Keyring::new(&cluster, &config);
+        Self { cluster, config, keyring, cluster_id: OnceLock::new(), outage: Mutex::default() }
     }
 
-    /// Turns an address into a stream that is ready for requests. Encryption and authentication belong here.
-    async fn stream(&self, address: &str) -> io::Result<Stream> {
-        let stream = TcpStream::connect(address).await?;
-        stream.set_nodelay(true)?;
-        Ok(Box::new(stream))
+    /// Turns an address into a stream, encrypted if the cluster has `tls`.
+    async fn stream(&self, address: &str, tls: Option<&Context>) -> Result<Stream> {
+        let connected = TcpStream::connect(address).await.and_then(|tcp| tcp.set_nodelay(true).map(|()| tcp));
+        let tcp = connected.map_err(|cause| self.cluster.unreachable(format_args!("{address}: {cause}")))?;
+        let Some(tls) = tls else { return Ok(Box::new(tcp)) };
+        let (stream, certificate) = tls.connect(&self.cluster, address, tcp).await?;
+        self.keyring.note_broker(certificate);
+        Ok(stream)
     }
 
     pub async fn dial(&self, address: &Address) -> Result<Connection> {
-        let unreachable = |cause: io::Error| self.cluster.unreachable(format_args!("{address}: {cause}"));
+        let credentials = self.keyring.current();
+        // Before the clock starts, since it may have to ask for a token.
+        let exchange = credentials.begin_login(&self.cluster, address).await?;
         let open = async {
-            let stream = self.stream(address).await.map_err(unreachable)?;
-            let connection = Connection::open(self.cluster.clone(), address.clone(), stream).await?;
+            let stream = self.stream(address, credentials.tls.as_ref()).await?;
+            let connection = Connection::open(self.cluster.clone(), address.clone(), stream).await;
+            let connection = connection.map_err(|error| error.hinting(credentials.tls_hint()))?;
+            if let Some(exchange) = exchange {
+                login::log_in(&connection, exchange, &self.keyring, address).await?;
+            }
             let request =
                 MetadataRequest::default().with_topics(Some(Vec::new())).with_allow_auto_topic_creation(false);
-            let id = connection.call(request).await?.cluster_id.unwrap_or_default();
-            self.verify(address, &id).map(|()| connection)
+            let response = connection.call(request).await.map_err(|error| error.hinting(credentials.sasl_hint()))?;
+            self.verify(address, &response.cluster_id.unwrap_or_default()).map(|()| connection)
         };
-        let opened = timeout(CONNECT_TIMEOUT, open).await.map_err(|_| unreachable(io::ErrorKind::TimedOut.into()))?;
+        let opened = timeout(CONNECT_TIMEOUT, open).await;
+        let opened = opened.map_err(|_| self.cluster.unreachable(format_args!("{address}: timed out")))?;
         opened.map_err(Error::before_sending).inspect(|_| self.log_recovery(Some(address)))
     }
 

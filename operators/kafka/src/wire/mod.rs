@@ -1,13 +1,14 @@
-//! Talks to one broker: framing, versions, timeouts and reconnecting. It knows nothing of leaders.
+//! Talks to one broker: framing, versions, logging in, timeouts and reconnecting. It knows nothing of leaders.
 
 mod api;
 mod connection;
 mod dial;
 mod link;
+mod login;
 mod topic;
 
 pub use connection::{Connection, Turn};
-pub use dial::Dialer;
+pub use dial::{Dialer, Stream};
 pub use link::{Backoff, Link};
 pub use topic::{PartitionKey, TopicKey, by_topic, text, topic_name};
 

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use twinlog_engine::batch::{Chunk, Codec, Record, encode};
 use twinlog_engine::operator::Partition;
 use twinlog_engine::pipeline::Assignor;
-use twinlog_kafka::{Client, ClusterConfig, Fetched, Member, NewTopic, Read, connect};
+use twinlog_kafka::{Bootstrap, Client, ClusterConfig, Fetched, Member, NewTopic, Read, connect};
 
 pub const SESSION_TIMEOUT: Duration = Duration::from_secs(6);
 
@@ -17,7 +17,7 @@ pub fn shared() -> String {
 
 pub fn member(bootstrap: &str, assignor: Assignor, instance_id: Option<&str>) -> Arc<dyn Client> {
     let member = Member { instance_id: instance_id.map(Into::into), session_timeout: SESSION_TIMEOUT, assignor };
-    connect("dc1", &ClusterConfig { bootstrap: bootstrap.parse().unwrap() }, member)
+    connect("dc1", &ClusterConfig::from(bootstrap.parse::<Bootstrap>().unwrap()), member)
 }
 
 pub fn client(bootstrap: &str) -> Arc<dyn Client> {

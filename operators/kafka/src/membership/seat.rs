@@ -1,135 +1,39 @@
-//! Shares slots through a consumer group. librdkafka speaks the group protocol but is assigned nothing, so it never
-//! fetches. It blocks, so it has two threads: one follows the group, and one renews the lease.
+//! One stay in a group, on librdkafka's threads.
 
+use std::collections::BTreeSet;
 use std::sync::mpsc::{self as std_mpsc, RecvTimeoutError};
 use std::sync::{Arc, OnceLock};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use kafka_protocol::ResponseError::{self, FencedInstanceId, UnreleasedInstanceId};
 use parking_lot::Mutex;
+use rdkafka::client::OAuthToken;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{ClientConfig, ClientContext, Offset, TopicPartitionList};
+use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot};
-use tokio::time::{Instant, timeout};
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use twinlog_engine::operator::SlotChange;
-use twinlog_engine::pipeline::Assignor;
 
+use super::{CLOSE_LIMIT, DRAIN_LIMIT, HEARTBEAT, Member};
 use crate::error::{Error, Result};
+use crate::security::Credentials;
 use crate::wire::Dialer;
 
-/// Members hear of a rebalance only through their heartbeats.
-const HEARTBEAT: Duration = Duration::from_millis(200);
-/// Under KIP-848 the broker sets the session: 45 s by default, from a heartbeat that may be 5 s old.
-const BROKER_SESSION: Duration = Duration::from_secs(40);
 const RENEWALS_PER_LEASE: u32 = 4;
-const DRAIN_LIMIT: Duration = Duration::from_secs(30);
-const CLOSE_LIMIT: Duration = Duration::from_secs(3);
 const POLL: Duration = Duration::from_millis(50);
 const DRAIN_POLL: Duration = Duration::from_millis(2);
 
-/// How this worker takes part in groups.
-#[derive(Clone, Debug)]
-pub struct Member {
-    /// Lets a restarted worker take its slots back without a rebalance.
-    pub instance_id: Option<String>,
-    /// How long a silent worker keeps its slots.
-    pub session_timeout: Duration,
-    pub assignor: Assignor,
-}
-
-impl Member {
-    pub(crate) async fn join(
-        &self,
-        dialer: &Arc<Dialer>,
-        group: &str,
-        topic: &str,
-        changes: mpsc::UnboundedSender<SlotChange>,
-    ) -> Result<()> {
-        let stop = CancellationToken::new();
-        let _stop_when_dropped = stop.clone().drop_guard();
-        let (renew, renewals) = std_mpsc::channel();
-        let seat = Seat {
-            dialer: dialer.clone(),
-            astray: OnceLock::new(),
-            member: self.clone(),
-            group: group.into(),
-            topic: topic.into(),
-            // Weak, so that a consumer that will not close cannot keep the channel open.
-            changes: changes.downgrade(),
-            stop: stop.clone(),
-            tenure: Mutex::default(),
-            renew: Mutex::new(Some(renew)),
-        };
-        let config = self.configure(dialer.config.librdkafka(), group);
-        let (report, mut reports) = mpsc::unbounded_channel();
-        let started =
-            thread::Builder::new().name("membership".into()).spawn(move || seat.run(&config, renewals, report));
-        started.map_err(|error| dialer.cluster.unusable(error))?;
-
-        let outcome = tokio::select! {
-            () = changes.closed() => Ok(()),
-            error = reports.recv() => {
-                let _ = changes.send(SlotChange::Lost);
-                Err(error.unwrap_or_else(|| dialer.cluster.closed()))
-            }
-        };
-        stop.cancel();
-        // Closing has no deadline of its own, and hangs while the coordinator is out of reach.
-        let _ = timeout(CLOSE_LIMIT, async { while reports.recv().await.is_some() {} }).await;
-        outcome
-    }
-
-    fn configure(&self, mut config: ClientConfig, group: &str) -> ClientConfig {
-        let millis = |duration: Duration| duration.as_millis().to_string();
-        config
-            .set("group.id", group)
-            .set("enable.auto.commit", "false")
-            // Also the time that a rebalance waits for us, which must outlast a lease renewed at the end of a drain.
-            .set("max.poll.interval.ms", millis(2 * DRAIN_LIMIT + self.session_timeout))
-            // A broker may not have heard of a new topic yet, and the default would wait five minutes to ask again.
-            .set("topic.metadata.refresh.interval.ms", "2000")
-            .set("reconnect.backoff.max.ms", "1000");
-        if let Some(id) = &self.instance_id {
-            config.set("group.instance.id", id);
-        }
-        let strategy = match self.assignor {
-            Assignor::Range => "range",
-            Assignor::RoundRobin => "roundrobin",
-            Assignor::CooperativeSticky => "cooperative-sticky",
-            Assignor::Uniform => {
-                config.set("group.protocol", "consumer").set("group.remote.assignor", "uniform");
-                return config;
-            }
-        };
-        config
-            .set("group.protocol", "classic")
-            .set("partition.assignment.strategy", strategy)
-            .set("session.timeout.ms", millis(self.session_timeout))
-            .set("heartbeat.interval.ms", millis(HEARTBEAT));
-        config
-    }
-
-    fn lease(&self) -> Duration {
-        match self.assignor {
-            Assignor::Uniform => self.session_timeout.min(BROKER_SESSION),
-            _ => self.session_timeout,
-        }
-    }
-
-    /// Whether a rebalance takes only the slots that move, and not all of them.
-    fn is_cooperative(&self) -> bool {
-        matches!(self.assignor, Assignor::CooperativeSticky | Assignor::Uniform)
-    }
-}
-
-/// One stay in a group.
-struct Seat {
+pub struct Seat {
     dialer: Arc<Dialer>,
+    /// Those that librdkafka was given.
+    credentials: Arc<Credentials>,
+    runtime: Handle,
     /// Set if an address has led librdkafka into the group of the same name on another cluster.
     astray: OnceLock<Error>,
     member: Member,
@@ -137,6 +41,7 @@ struct Seat {
     topic: String,
     changes: mpsc::WeakUnboundedSender<SlotChange>,
     stop: CancellationToken,
+    slots: Mutex<BTreeSet<usize>>,
     /// Since when we have held an assignment without a break.
     tenure: Mutex<Option<Instant>>,
     /// Asks for a renewal at once. Taking it ends the renewals.
@@ -144,27 +49,63 @@ struct Seat {
 }
 
 impl Seat {
-    /// Reports a failure as soon as it is known, and drops `report` once the consumer has closed.
-    fn run(self, config: &ClientConfig, renewals: std_mpsc::Receiver<()>, report: mpsc::UnboundedSender<Error>) {
+    /// Joins the group until `stop`. The receiver hears how the stay ended, and closes once the consumer has.
+    pub fn take(
+        member: &Member,
+        dialer: &Arc<Dialer>,
+        group: &str,
+        topic: &str,
+        changes: &mpsc::UnboundedSender<SlotChange>,
+        stop: &CancellationToken,
+    ) -> Result<mpsc::UnboundedReceiver<Result<()>>> {
+        let credentials = dialer.keyring.current();
+        let config = member.configure(credentials.librdkafka(&dialer.config.bootstrap), group);
+        let (renew, renewals) = std_mpsc::channel();
+        let seat = Self {
+            dialer: dialer.clone(),
+            credentials,
+            runtime: Handle::current(),
+            astray: OnceLock::new(),
+            member: member.clone(),
+            group: group.into(),
+            topic: topic.into(),
+            // Weak, so that a consumer that will not close cannot keep the channel open.
+            changes: changes.downgrade(),
+            stop: stop.clone(),
+            slots: Mutex::default(),
+            tenure: Mutex::default(),
+            renew: Mutex::new(Some(renew)),
+        };
+        let (report, reports) = mpsc::unbounded_channel();
+        let started =
+            thread::Builder::new().name("membership".into()).spawn(move || seat.run(&config, renewals, report));
+        started.map(|_| reports).map_err(|error| dialer.cluster.unusable(error))
+    }
+
+    fn run(self, config: &ClientConfig, renewals: std_mpsc::Receiver<()>, report: mpsc::UnboundedSender<Result<()>>) {
         let (cluster, topic) = (self.dialer.cluster.clone(), self.topic.clone());
         let created = config.create_with_context::<_, BaseConsumer<_>>(self);
         let consumer = match created.and_then(|consumer| consumer.subscribe(&[&topic]).map(|()| consumer)) {
             Ok(consumer) => consumer,
-            Err(error) => return drop(report.send(cluster.unusable(error))),
+            Err(error) => return drop(report.send(Err(cluster.unusable(error)))),
         };
         let seat = consumer.context();
         thread::scope(|scope| {
             scope.spawn(|| seat.keep_lease(&consumer, renewals));
-            if let Err(error) = seat.follow(&consumer) {
-                seat.stop.cancel();
-                let _ = report.send(error);
-            }
+            let ending = seat.follow(&consumer);
+            seat.stop.cancel();
+            let _ = report.send(ending);
             seat.renew.lock().take();
         });
     }
 
     fn follow(&self, consumer: &BaseConsumer<Self>) -> Result<()> {
         while !self.stop.is_cancelled() {
+            if !Arc::ptr_eq(&self.credentials, &self.dialer.keyring.current()) {
+                let slots = self.slots.lock().iter().copied().collect();
+                self.give_up(slots);
+                break;
+            }
             let polled = consumer.poll(POLL);
             self.astray.get().cloned().map_or(Ok(()), Err)?;
             let Some(Err(error)) = polled else { continue };
@@ -225,6 +166,7 @@ impl Seat {
             return drop(self.astray.set(error));
         }
         self.tenure.lock().get_or_insert_with(Instant::now);
+        self.slots.lock().extend(&slots);
         self.send(SlotChange::Assigned(slots));
         self.renew.lock().iter().for_each(|renew| _ = renew.send(()));
     }
@@ -232,6 +174,7 @@ impl Seat {
     fn give_up(&self, slots: Vec<usize>) {
         let (done, mut drained) = oneshot::channel();
         let deadline = Instant::now() + DRAIN_LIMIT;
+        self.slots.lock().retain(|slot| !slots.contains(slot));
         self.send(SlotChange::Revoked(slots, done));
         while drained.try_recv() == Err(oneshot::error::TryRecvError::Empty)
             && !self.stop.is_cancelled()
@@ -273,11 +216,27 @@ impl ConsumerContext for Seat {
 }
 
 impl ClientContext for Seat {
+    const ENABLE_REFRESH_OAUTH_TOKEN: bool = true;
+
+    fn generate_oauth_token(&self, _: Option<&str>) -> std::result::Result<OAuthToken, Box<dyn std::error::Error>> {
+        let (credentials, cluster) = (self.credentials.clone(), self.dialer.cluster.clone());
+        // As a task, which fails and does not panic if the runtime has shut down.
+        let fetch = self.runtime.spawn(async move { credentials.token(&cluster).await });
+        let token = self.runtime.block_on(fetch)??.ok_or("the cluster takes no tokens")?;
+        let lifetime_ms = token.expires.duration_since(UNIX_EPOCH)?.as_millis().try_into()?;
+        Ok(OAuthToken { token: token.text, principal_name: token.subject.unwrap_or_default(), lifetime_ms })
+    }
+
     fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
         tracing::debug!(cluster = &*self.dialer.cluster.0, group = self.group, "librdkafka: {facility}: {message}");
     }
 
     fn error(&self, error: KafkaError, reason: &str) {
+        // librdkafka would go on trying in silence.
+        if let Some(RDKafkaErrorCode::Authentication | RDKafkaErrorCode::SSL) = error.rdkafka_error_code() {
+            self.dialer
+                .log_outage(None, &self.dialer.cluster.login_failed(format_args!("group {}: {reason}", self.group)));
+        }
         self.log(RDKafkaLogLevel::Error, &error.to_string(), reason);
     }
 }

@@ -1,0 +1,51 @@
+//! Java's properties files. No error quotes a line, which may hold a secret.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use encoding_rs::UTF_8;
+use java_properties::{LineContent, PropertiesIter};
+
+use super::Files;
+
+/// One setting of a file.
+#[derive(Clone)]
+pub struct Property {
+    /// Its name.
+    pub key: String,
+    /// Trimmed, as Kafka does. Variables are not replaced.
+    pub value: String,
+    /// The line on which it begins, counted from 1.
+    pub line: usize,
+    /// That line, with its escapes unread.
+    pub written: String,
+}
+
+/// Reads a file: see [`parse`].
+pub fn read(path: impl AsRef<Path>) -> Result<Vec<Property>> {
+    let read = || parse(&Files::default().read(&path)?);
+    read().with_context(|| format!("cannot read {}", path.as_ref().display()))
+}
+
+/// The settings in the order of the file. Of two with one key, the later is kept, as in Java.
+pub fn parse(bytes: &[u8]) -> Result<Vec<Property>> {
+    let text = UTF_8.decode(bytes).0.replace("\r\n", "\n");
+    // Blanks after the backslash of a continued line cannot be seen, and would cut the value short.
+    let lines: Vec<_> = text.split(['\n', '\r']).map(str::trim_end).collect();
+    let mut properties = Vec::new();
+    for parsed in PropertiesIter::new_with_encoding((lines.join("\n") + "\n").as_bytes(), UTF_8) {
+        let parsed = parsed.map_err(|error| {
+            anyhow!(r"line {} has a bad `\u` escape; write `\\` for a backslash", error.line_number().unwrap_or(0))
+        })?;
+        let line = parsed.line_number();
+        if let LineContent::KVPair(key, value) = parsed.consume_content() {
+            let is_text = !(key.clone() + &value).contains([char::REPLACEMENT_CHARACTER, '\0']);
+            ensure!(is_text, "line {line} is not UTF-8; save the file as that");
+            properties.push(Property { key, value: value.trim().into(), line, written: lines[line - 1].into() });
+        }
+    }
+    let last: HashMap<_, _> = properties.iter().map(|property| (property.key.clone(), property.line)).collect();
+    properties.retain(|property| last[&property.key] == property.line);
+    Ok(properties)
+}
