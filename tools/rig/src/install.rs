@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 pub struct Prerequisite {
     /// A shell command that succeeds if it is there.
     pub probe: &'static str,
-    /// The Debian package that provides it.
+    /// The Debian packages that provide it, separated by spaces.
     pub package: &'static str,
 }
 

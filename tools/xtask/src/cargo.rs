@@ -6,9 +6,11 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use twinlog_rig::{CLUSTERS_VARIABLE, Cluster, Jars, Options, Prerequisite, VERSION_VARIABLE, install, run_tethered};
 
-/// librdkafka is built from source.
-pub const C_TOOLCHAIN: Prerequisite =
-    Prerequisite { probe: "command -v cc && command -v c++ && command -v make", package: "build-essential" };
+/// librdkafka is built from source, against the system's OpenSSL.
+pub const C_TOOLCHAIN: Prerequisite = Prerequisite {
+    probe: "command -v cc && command -v c++ && command -v make && pkg-config --exists openssl",
+    package: "build-essential pkg-config libssl-dev",
+};
 
 /// The end-to-end tests mostly wait, so more run at once than a small machine has cores.
 const TEST_THREADS: &str = "6";

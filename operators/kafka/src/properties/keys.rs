@@ -60,6 +60,7 @@ const PROPERTIES: &[(&str, Meaning)] = &[
     ("ssl.protocol", OneOf(&["TLS", "TLSv1.2", "TLSv1.3"])),
     ("ssl.keymanager.algorithm", OneOf(&["SunX509", "PKIX"])),
     ("ssl.trustmanager.algorithm", OneOf(&["PKIX", "SunX509"])),
+    ("ssl.crl.location", UNSUPPORTED),
     ("ssl.client.auth", NotNeeded("only a broker reads it")),
     ("enable.ssl.certificate.verification", OneOf(&["true"])),
     ("sasl.mechanism", Read(Reader::Mechanism)),

@@ -244,7 +244,8 @@ impl Shared {
                 Err(error) if error.kind() == io::ErrorKind::InvalidData => return self.unusable(error),
                 Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return self.hung_up(),
                 Err(error) => {
-                    return tls::refusal(&self.cluster, &self.address, &error).unwrap_or_else(|| self.unanswered(error));
+                    return tls::refusal(&self.cluster, &self.address, &error)
+                        .unwrap_or_else(|| self.unanswered(error));
                 }
             };
             let Some(on_answer) = self.state.lock().awaited.pop_front() else { return self.hung_up() };
