@@ -3,6 +3,7 @@
 //! A test takes some [`Site`]s, creates a [`Topic`] on them, runs a [`Pipeline`] and writes. Methods named `await_…`
 //! poll until their claim holds, and fail the test with the last thing seen if it never does.
 
+mod acl;
 mod batches;
 mod client;
 mod command;
@@ -13,6 +14,7 @@ mod network;
 mod pipeline;
 mod quota;
 mod record;
+mod settings;
 mod site;
 mod topic;
 mod traffic;
@@ -21,6 +23,7 @@ mod wire;
 mod worker;
 mod writer;
 
+pub use acl::{ANONYMOUS, Acl, Right};
 pub use batches::Stamp;
 pub use contents::await_mirrored;
 pub use names::scoped;

@@ -111,7 +111,7 @@ impl Pipeline {
         workers
     }
 
-    pub(super) fn yaml(&self) -> String {
+    pub fn yaml(&self) -> String {
         let Self { name, replicate, workers, .. } = self;
         let cluster = |(name, address): (&&str, _)| (name.to_string(), json!({ "bootstrap": address }));
         let clusters = Value::Object(self.clusters.iter().map(cluster).collect());

@@ -119,10 +119,11 @@ impl Pipeline {
         self.graph.node_weights()
     }
 
-    /// Each node with a config of this type, once for each source that reaches it.
+    /// Each node with a config of this type, once for each source that reaches it. A service comes once.
     pub fn places<'a, C: Config>(&'a self, shared: &'a Shared) -> impl Iterator<Item = (&'a C, Place<'a>)> {
         let nodes = self.flows.iter().flat_map(|flow| flow.iter().map(|&node| (node, flow[0])));
-        nodes.filter_map(|(node, source)| {
+        let services = self.graph.node_indices().filter(|&node| self.graph[node].role == Role::Service);
+        nodes.chain(services.map(|node| (node, node))).filter_map(|(node, source)| {
             let config = self.graph[node].config.as_ref()?.as_any().downcast_ref()?;
             Some((config, Place::new(self, node, Some(source), shared)))
         })

@@ -20,7 +20,7 @@ mod shorthand;
 mod sites;
 mod source;
 mod state;
-mod topic_sync;
+pub mod topic_sync;
 mod troubles;
 
 use twinlog_engine::pipeline::Registry;

@@ -5,6 +5,7 @@ use serde::Deserialize;
 use twinlog_engine::pipeline::{Expansion, Patterns, Problem, Setting, Shorthand};
 
 use crate::rename::Rename;
+use crate::topic_sync::Mode;
 use crate::{ForeignCopies, Start};
 
 /// The number of directions grows with the square of this.
@@ -38,6 +39,10 @@ pub struct Replicate {
     foreign_copies: Option<ForeignCopies>,
     /// Gives each copy a prefix, such as `{source}.{topic}`. By default a topic keeps its name.
     rename: Option<Rename>,
+    /// What to do when a topic's settings change. The default is `sync`.
+    topic_settings: Option<Mode>,
+    /// What to do when ACLs on the topics and groups change. The default is `off`.
+    acls: Option<Mode>,
 }
 
 impl Shorthand for Replicate {
@@ -94,5 +99,9 @@ fn add_direction(out: &mut Expansion, from: &Setting, to: &Setting, others: &[Se
     out.node(&copy, "mirror").input(&local).set([("cluster", to)]).pass_on(["foreign_copies", "rename"]);
     out.node(&sync, "offset_sync").input(&copy).set(ends).pass_on(["groups", "exclude_groups"]);
     out.node(&save, "checkpoint").input(&sync).set([("cluster", to), ("every", &second)]);
-    out.node(&topics, "topic_sync").set(ends).pass_on(["topics", "exclude_topics"]);
+    let has_acls = !out.given("acls").text().is_empty();
+    let topics = out.node(&topics, "topic_sync").set(ends).pass_on(["topics", "exclude_topics", "topic_settings"]);
+    if has_acls {
+        topics.pass_on(["acls", "groups", "exclude_groups"]);
+    }
 }

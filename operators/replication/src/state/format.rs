@@ -13,6 +13,7 @@ use uuid::Uuid;
 
 use crate::remedy::Remedy;
 use crate::runs::{Marks, PackedRuns};
+use crate::topic_sync::{Baseline, BaselineKey};
 
 /// Raised by any change that an earlier release could misread.
 const FORMAT: u8 = 1;
@@ -34,6 +35,8 @@ pub enum Entry {
     Seeded(String, Vec<u8>),
     Held(HeldKey, Held),
     Removed(Key),
+    /// What a setting or an ACL was on this cluster when twinlog last set it, or found it alike on another.
+    Baseline(BaselineKey, Baseline),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -47,6 +50,7 @@ pub enum Key {
     Site(SiteKey),
     Seeded(String),
     Held(HeldKey),
+    Baseline(BaselineKey),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -118,6 +122,7 @@ pub struct TopicKey {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TopicPair {
     pub source: Uuid,
+    pub target: Uuid,
     pub had_same_partitions: bool,
 }
 
@@ -183,6 +188,7 @@ impl Entry {
             Self::Seeded(group, _) => Key::Seeded(group.clone()),
             Self::Held(key, _) => Key::Held(key.clone()),
             Self::Removed(key) => key.clone(),
+            Self::Baseline(key, _) => Key::Baseline(key.clone()),
         }
     }
 
@@ -198,6 +204,7 @@ impl Entry {
             Self::Seeded(_, note) => encode(note),
             Self::Held(_, held) => encode(held),
             Self::Removed(_) => return None,
+            Self::Baseline(_, baseline) => encode(baseline),
         })
     }
 
@@ -216,6 +223,7 @@ impl Entry {
             Key::Site(key) => Self::Site(key, decode(value)?),
             Key::Held(key) => Self::Held(key, decode(value)?),
             Key::Seeded(group) => Self::Seeded(group, decode(value)?),
+            Key::Baseline(key) => Self::Baseline(key, decode(value)?),
         })
     }
 }

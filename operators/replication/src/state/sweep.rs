@@ -10,6 +10,7 @@ use twinlog_engine::operator::SLOTS;
 use super::format::{Entry, Key};
 use super::view::View;
 use crate::link::Link;
+use crate::topic_sync::Item;
 
 /// A topic must be gone from both sides at two looks this far apart, since missing rights hide a topic too.
 const EVERY: Duration = Duration::from_secs(3600);
@@ -45,8 +46,11 @@ impl View {
         let held = self.held.keys().filter(|key| is_meant(&key.lane.reader, &key.lane.topic));
         let topics = self.topics.keys().filter(|key| is_meant(&key.origin, &key.topic));
         let groups = self.groups.keys().filter(|key| test(&key.topic));
+        let settings =
+            self.baselines.keys().filter(|key| matches!(&key.item, Item::Setting { topic, .. } if test(topic)));
         (lanes.flat_map(|(_, lane)| lane.keys.clone()).chain(held.cloned().map(Key::Held)))
             .chain(topics.cloned().map(Key::Topic).chain(groups.cloned().map(Key::Group)))
+            .chain(settings.cloned().map(Key::Baseline))
             .collect()
     }
 }
@@ -63,7 +67,7 @@ mod tests {
         let mut view = View::default();
         let lane = |reader: &str, topic: &str| LaneKey { reader: reader.into(), topic: topic.into(), index: 0 };
         for (origin, topic) in [("east", "gone"), ("east", "kept"), ("north", "gone")] {
-            let pair = TopicPair { source: Default::default(), had_same_partitions: true };
+            let pair = TopicPair { source: Default::default(), target: Default::default(), had_same_partitions: true };
             let entries = [
                 Entry::Claim(lane(origin, topic), Claim { term: 2, claimant: 7, pipeline: "p".into() }),
                 Entry::Checkpoint(lane(origin, topic), 2, Saved::default()),

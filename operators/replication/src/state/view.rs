@@ -12,6 +12,7 @@ use super::format::{
     Claim, Entry, GroupKey, Held, HeldKey, Key, LaneKey, Ownership, SiteKey, TopicIds, TopicKey, TopicPair,
 };
 use crate::runs::{Marks, Runs};
+use crate::topic_sync::{Baseline, BaselineKey};
 
 #[derive(Default)]
 pub struct View {
@@ -23,6 +24,7 @@ pub struct View {
     pub held: HashMap<HeldKey, Held>,
     /// Every cluster that has published runs in this slot.
     pub origins: BTreeSet<Arc<str>>,
+    pub baselines: HashMap<BaselineKey, Baseline>,
 }
 
 #[derive(Default)]
@@ -108,6 +110,8 @@ impl View {
             Entry::Held(key, held) => drop(self.held.insert(key, held)),
             Entry::Removed(Key::Held(key)) => drop(self.held.remove(&key)),
             Entry::Removed(Key::Topic(key)) => drop(self.topics.remove(&key)),
+            Entry::Baseline(key, baseline) => drop(self.baselines.insert(key, baseline)),
+            Entry::Removed(Key::Baseline(key)) => drop(self.baselines.remove(&key)),
             Entry::Removed(_) => {}
         }
         Ok(())

@@ -25,7 +25,8 @@ static PIPELINES: LazyLock<[Pipeline; 2]> = LazyLock::new(|| [2, 3].map(|sites| 
 fn mesh(sites: &[&str]) -> Pipeline {
     let clusters: String =
         sites.iter().map(|site| format!("  {site}: {{ bootstrap: '{site}.invalid:9092' }}\n")).collect();
-    let replicate = format!("{{ between: {sites:?}, topics: {TOPIC}, groups: {GROUP}, start: earliest }}");
+    let replicate =
+        format!("{{ between: {sites:?}, topics: {TOPIC}, groups: {GROUP}, start: earliest, topic_settings: off }}");
     let text = format!("name: simulated\nclusters:\n{clusters}replicate: {replicate}\n");
     let registry = twinlog_replication::register(Registry::default());
     Pipeline::parse("simulated.yaml", &text, &registry, |_| None).unwrap().without_threads()
