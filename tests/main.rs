@@ -9,6 +9,7 @@ mod copying;
 mod faults;
 mod groups;
 mod held;
+mod import;
 mod migration;
 mod pipelines;
 mod support;

@@ -9,6 +9,7 @@ mod audit;
 mod completions;
 mod demo;
 mod graph;
+mod import;
 mod output;
 mod resume;
 mod run;
@@ -62,6 +63,9 @@ enum Command {
     Resume(resume::Args),
     /// Compare the logs themselves, and report records that are missing, duplicated, altered or out of order
     Audit(audit::Args),
+    /// Make a pipeline from the configuration of another replicator
+    #[command(subcommand)]
+    Import(import::Import),
     /// Report everything that is wrong with a pipeline file, without reaching any cluster
     Validate {
         /// The pipeline file
@@ -113,6 +117,7 @@ impl Command {
             Self::Run { file, from } => return run::run(load(file, registry)?, from.as_deref()),
             Self::Resume(args) => return resume::resume(&load(&args.file, registry)?, args),
             Self::Audit(args) => return audit::audit(&load(&args.file, registry)?, args),
+            Self::Import(args) => return import::import(args, registry),
             Self::Validate { file, json } => validate(file, &load(file, registry)?, *json)?,
             Self::Graph { file, json: true, .. } => print_json(&graph::json(&load(file, registry)?))?,
             Self::Graph { file, format, .. } => print(format.draw(&load(file, registry)?))?,
