@@ -12,6 +12,7 @@ mod held;
 mod import;
 mod migration;
 mod pipelines;
+mod security;
 mod support;
 mod topics;
 mod workers;

@@ -17,14 +17,7 @@ pub struct Outcome {
 impl Pipeline {
     /// Runs `twinlog COMMAND FILE ARGUMENTS`.
     pub fn command(&self, command: &str, arguments: &[&str]) -> Outcome {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        fs::write(&file, self.yaml()).unwrap();
-        let mut timeout = Command::new("timeout");
-        timeout.args([&PATIENCE.as_secs().to_string(), env!("CARGO_BIN_EXE_twinlog"), command]);
-        let output = timeout.arg(file.path()).args(arguments).output().unwrap();
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        eprintln!("twinlog {command} {arguments:?} ended with {}\n{stdout}{stderr}", output.status);
-        Outcome { code: output.status.code(), stdout, stderr }
+        Outcome::of(&self.yaml(), &self.variables, command, arguments)
     }
 
     /// Runs `twinlog resume` on partition 0 of a topic, and expects the exit code 0.
@@ -37,6 +30,18 @@ impl Pipeline {
 }
 
 impl Outcome {
+    /// Runs a command on a file that holds `pipeline`.
+    pub fn of(pipeline: &str, variables: &[(&str, String)], command: &str, arguments: &[&str]) -> Self {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, pipeline).unwrap();
+        let mut timeout = Command::new("timeout");
+        timeout.args([&PATIENCE.as_secs().to_string(), env!("CARGO_BIN_EXE_twinlog"), command]);
+        let output = timeout.envs(variables.iter().cloned()).arg(file.path()).args(arguments).output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        eprintln!("twinlog {command} {arguments:?} ended with {}\n{stdout}{stderr}", output.status);
+        Self { code: output.status.code(), stdout, stderr }
+    }
+
     pub fn says(&self, text: &str) -> bool {
         self.stdout.contains(text) || self.stderr.contains(text)
     }

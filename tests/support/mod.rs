@@ -3,17 +3,20 @@
 //! A test takes some [`Site`]s, creates a [`Topic`] on them, runs a [`Pipeline`] and writes. Methods named `await_…`
 //! poll until their claim holds, and fail the test with the last thing seen if it never does.
 
+mod accounts;
 mod acl;
 mod batches;
 mod client;
 mod command;
 mod contents;
 mod group;
+mod issuer;
 mod names;
 mod network;
 mod pipeline;
 mod quota;
 mod record;
+mod secured;
 mod settings;
 mod site;
 mod topic;
@@ -25,12 +28,15 @@ mod writer;
 
 pub use acl::{ANONYMOUS, Acl, Right};
 pub use batches::Stamp;
+pub use command::Outcome;
 pub use contents::await_mirrored;
+pub use issuer::{Issuer, TOKEN_START, token};
 pub use names::scoped;
 pub use network::{Detour, HeldWrite, carries, refuse};
 pub use pipeline::Pipeline;
 pub use quota::hold_off_new_clusters;
 pub use record::{CODECS, Record, noise, now_ms, numbered, plain};
+pub use secured::{BRIEF_SESSION, CA, Mount, PLAIN_USER, SECRET, password, secured};
 pub use site::{Site, kafka_version};
 pub use topic::{EAGER_COMPACTION, Topic};
 pub use traffic::Traffic;

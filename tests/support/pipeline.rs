@@ -11,8 +11,10 @@ use super::{Site, Topic, Worker, await_eq, await_mirrored, scoped};
 #[derive(Clone)]
 pub struct Pipeline {
     name: String,
-    /// Addresses, by the name of the cluster.
-    clusters: BTreeMap<&'static str, String>,
+    /// Settings, by the name of the cluster.
+    clusters: BTreeMap<&'static str, Value>,
+    /// The environment variables of its workers and commands.
+    pub(super) variables: Vec<(&'static str, String)>,
     /// The names of the two ends of each direction.
     links: Vec<(&'static str, &'static str)>,
     replicate: Value,
@@ -32,8 +34,15 @@ impl Pipeline {
     }
 
     fn new(name: &str, sites: &[&Site], links: Vec<(&'static str, &'static str)>) -> Self {
-        let clusters = sites.iter().map(|site| (site.client.name, site.bootstrap().into())).collect();
-        Self { name: scoped(name), clusters, links, replicate: json!({ "topics": [scoped(".*")] }), workers: json!({}) }
+        let clusters = sites.iter().map(|site| (site.client.name, json!({ "bootstrap": site.bootstrap() }))).collect();
+        Self {
+            name: scoped(name),
+            clusters,
+            variables: Vec::new(),
+            links,
+            replicate: json!({ "topics": [scoped(".*")] }),
+            workers: json!({}),
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -51,7 +60,18 @@ impl Pipeline {
 
     /// Gives a cluster's name the address of another site.
     pub fn pointing(mut self, cluster: &'static str, at: &Site) -> Self {
-        self.clusters.insert(cluster, at.bootstrap().into());
+        self.clusters.insert(cluster, json!({ "bootstrap": at.bootstrap() }));
+        self
+    }
+
+    /// Replaces a cluster's settings.
+    pub fn reaching(mut self, site: &Site, settings: Value) -> Self {
+        self.clusters.insert(site.client.name, settings);
+        self
+    }
+
+    pub fn with_variable(mut self, name: &'static str, value: &str) -> Self {
+        self.variables.push((name, value.into()));
         self
     }
 
@@ -94,7 +114,7 @@ impl Pipeline {
 
     /// Starts a worker with more arguments after the file.
     pub fn spawn_with(&self, arguments: &[&str]) -> Worker {
-        Worker::with_arguments(&self.yaml(), arguments)
+        Worker::with_arguments(&self.yaml(), arguments, &self.variables)
     }
 
     /// Starts two workers on a pipeline that has one partition. Returns the one that reads it, and the spare.
@@ -113,8 +133,7 @@ impl Pipeline {
 
     pub fn yaml(&self) -> String {
         let Self { name, replicate, workers, .. } = self;
-        let cluster = |(name, address): (&&str, _)| (name.to_string(), json!({ "bootstrap": address }));
-        let clusters = Value::Object(self.clusters.iter().map(cluster).collect());
+        let clusters = json!(self.clusters);
         format!("name: {name}\nclusters: {clusters}\nreplicate: {replicate}\nworkers: {workers}\n")
     }
 

@@ -19,7 +19,7 @@ pub fn kafka_version() -> String {
 
 pub struct Site {
     pub(super) client: Client,
-    endpoint: Endpoint,
+    pub(super) endpoint: Endpoint,
     proxy: Option<Proxy>,
     private: Option<(Cluster, Rc<Place>)>,
 }
@@ -60,7 +60,7 @@ impl Site {
         site
     }
 
-    fn new(name: &'static str, endpoint: Endpoint, private: Option<(Cluster, Rc<Place>)>) -> Self {
+    pub(super) fn new(name: &'static str, endpoint: Endpoint, private: Option<(Cluster, Rc<Place>)>) -> Self {
         Self { client: Client::new(name, endpoint.bootstrap()), endpoint, proxy: None, private }
     }
 

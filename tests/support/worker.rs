@@ -1,6 +1,7 @@
 //! A `twinlog run` process and its log.
 
 use std::cell::RefCell;
+use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -21,26 +22,28 @@ pub struct Worker {
 
 impl Worker {
     pub fn of_yaml(pipeline: &str) -> Self {
-        Self::with_arguments(pipeline, &[])
+        Self::with_arguments(pipeline, &[], &[])
     }
 
-    pub(super) fn with_arguments(pipeline: &str, arguments: &[&str]) -> Self {
+    pub(super) fn with_arguments(pipeline: &str, arguments: &[&str], variables: &[(&str, String)]) -> Self {
         eprintln!("Running\n{pipeline}");
         let dir = scratch();
         let file = dir.path().join("pipeline.yaml");
         fs::write(&file, pipeline).unwrap();
-        Self::spawn(&file, arguments, &[], dir)
+        Self::spawn(&file, arguments, variables, dir)
     }
 
     /// Runs a file of the repository, with the address of dc1 in `DC1` and so on.
     pub fn of_sample(file: &str, sites: &[&Site]) -> Self {
-        Self::spawn(&Path::new(env!("CARGO_MANIFEST_DIR")).join(file), &[], sites, scratch())
+        let variables: Vec<_> =
+            sites.iter().map(|site| (site.client.name.to_uppercase(), site.bootstrap().into())).collect();
+        Self::spawn(&Path::new(env!("CARGO_MANIFEST_DIR")).join(file), &[], &variables, scratch())
     }
 
-    fn spawn(file: &Path, arguments: &[&str], sites: &[&Site], dir: Scratch) -> Self {
+    fn spawn(file: &Path, arguments: &[&str], variables: &[(impl AsRef<OsStr>, String)], dir: Scratch) -> Self {
         let mut command = Command::new(env!("CARGO_BIN_EXE_twinlog"));
         command.arg("run").arg(file).args(arguments);
-        command.envs(sites.iter().map(|site| (site.client.name.to_uppercase(), site.bootstrap())));
+        command.envs(variables.iter().map(|(name, value)| (name, value)));
         let log = dir.path().join("log");
         Self { process: Some(Process::spawn(&command, &log).unwrap()).into(), log, _dir: dir }
     }

@@ -22,23 +22,26 @@ pub struct Job<'a> {
     pub source: &'a str,
     pub target: &'a str,
     pub codec: &'a str,
+    /// The CA to trust, if the addresses are those of TLS listeners.
+    pub ca: Option<&'a Path>,
 }
 
 impl Replicator {
     /// Writes the replicator's configuration into `dir`, and returns the command that runs it.
     pub fn command(self, job: &Job, dir: &Path) -> Result<Command> {
         match self {
-            Self::Twinlog => twinlog(&pipeline(job.name, job.source, job.target), dir),
+            Self::Twinlog => twinlog(&pipeline(job.name, job.source, job.target, job.ca), dir),
             Self::MirrorMaker => mirror_maker(job, dir),
         }
     }
 }
 
 /// A pipeline that copies the topic one way, with default settings.
-pub fn pipeline(name: &str, source: &str, target: &str) -> String {
+pub fn pipeline(name: &str, source: &str, target: &str, ca: Option<&Path>) -> String {
+    let tls = ca.map(|ca| format!(", tls: {{ ca: {ca:?} }}")).unwrap_or_default();
     format!(
         "name: {name}\n\
-         clusters: {{ a: {{ bootstrap: '{source}' }}, b: {{ bootstrap: '{target}' }} }}\n\
+         clusters: {{ a: {{ bootstrap: '{source}'{tls} }}, b: {{ bootstrap: '{target}'{tls} }} }}\n\
          replicate: {{ from: a, to: b, topics: [{TOPIC}], groups: ['.*'] }}\n"
     )
 }
@@ -52,9 +55,9 @@ pub fn twinlog(pipeline: &str, dir: &Path) -> Result<Command> {
     Ok(twinlog)
 }
 
-fn mirror_maker(Job { source, target, codec, .. }: &Job, dir: &Path) -> Result<Command> {
+fn mirror_maker(Job { source, target, codec, ca, .. }: &Job, dir: &Path) -> Result<Command> {
     let file = dir.join("mm2.properties");
-    let properties = format!(
+    let mut properties = format!(
         "{}\
          A.bootstrap.servers = {source}\n\
          B.bootstrap.servers = {target}\n\
@@ -62,6 +65,9 @@ fn mirror_maker(Job { source, target, codec, .. }: &Job, dir: &Path) -> Result<C
          B.producer.compression.type = {codec}\n",
         include_str!("../mm2.properties")
     );
+    if let Some(ca) = ca.map(Path::display) {
+        properties += &format!("security.protocol = SSL\nssl.truststore.type = PEM\nssl.truststore.location = {ca}\n");
+    }
     fs::write(&file, properties)?;
     let mut java = Jars::mirror_maker(DEFAULT_VERSION)?.java();
     // The heap limit is that of connect-mirror-maker.sh; the collector is the one built for throughput.

@@ -40,7 +40,11 @@ impl Trial {
         let client = Client::new(target, self.workload.partitions)?;
 
         let dir = Scratch::new_in(env::temp_dir())?;
-        let job = Job { name: &format!("bench-{round}"), source, target, codec: self.workload.codec.name };
+        let name = &format!("bench-{round}");
+        let mut job = Job { name, source, target, codec: self.workload.codec.name, ca: None };
+        if self.workload.is_encrypted {
+            ((job.source, job.target), job.ca) = (self.clusters.tls_addresses(), Some(&*self.clusters.ca));
+        }
         let mut process = Process::spawn(&replicator.command(&job, dir.path())?, &dir.path().join("output"))?;
         let run = measure::drain(&mut process, &client, self.backlog.records)
             .with_context(|| format!("{replicator} could not be timed"))?;

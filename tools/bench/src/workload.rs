@@ -20,25 +20,24 @@ pub struct Workload {
     pub codec: Codec,
     /// As `batch.size` of a Java producer: a batch's size after compression, or 0 for one record per batch.
     pub batch_size: usize,
+    /// Whether the replicator reaches both clusters over TLS.
+    pub is_encrypted: bool,
 }
 
+const BATCHED: Workload = Workload {
+    name: "100B-lz4-16KiB",
+    records: 20_000_000,
+    partitions: 12,
+    value_bytes: 100,
+    codec: LZ4,
+    batch_size: 16_384,
+    is_encrypted: false,
+};
+
 pub const WORKLOADS: &[Workload] = &[
-    Workload {
-        name: "100B-lz4-16KiB",
-        records: 20_000_000,
-        partitions: 12,
-        value_bytes: 100,
-        codec: LZ4,
-        batch_size: 16_384,
-    },
-    Workload {
-        name: "100B-lz4-single",
-        records: 10_000_000,
-        partitions: 12,
-        value_bytes: 100,
-        codec: LZ4,
-        batch_size: 0,
-    },
+    BATCHED,
+    Workload { name: "100B-lz4-single", records: 10_000_000, batch_size: 0, ..BATCHED },
+    Workload { name: "100B-lz4-16KiB-tls", is_encrypted: true, ..BATCHED },
 ];
 
 pub struct Codec {

@@ -1,5 +1,6 @@
 //! A running KRaft cluster, whose brokers can be stopped and started one by one.
 
+use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 
 use anyhow::{Context, Result, ensure};
@@ -34,17 +35,22 @@ impl Cluster {
             seat.proxy = Some(route);
         }
 
+        let is_simple = options.brokers == 1 && !options.proxied;
+        ensure!(is_simple || options.listeners.is_empty(), "more listeners need one broker and no proxy");
+        let listen = |name: &String| Ok((name.clone(), addresses([free_port()?])));
+        let listeners = options.listeners.keys().map(listen).collect::<Result<BTreeMap<_, _>>>()?;
+
         // Kafka wants 16 bytes in base64, where 21 hex digits and an `A` are as good as any.
         let cluster_id = format!("{:021x}A", RandomState::new().hash_one(&ports));
         let dir = Scratch::new_in(std::env::temp_dir())?;
         let mut brokers = in_parallel(seats, |seat| {
-            let mut node = Node::format(seat, &voters, &cluster_id, dir.path(), &options)?;
+            let mut node = Node::format(seat, &voters, &cluster_id, dir.path(), &options, &listeners)?;
             node.start()?;
             Ok(node)
         })?;
         let controller = brokers.split_off(options.brokers).pop();
 
-        let endpoint = Endpoint { bootstrap: addresses(ports), version: options.version };
+        let endpoint = Endpoint { bootstrap: addresses(ports), version: options.version, listeners };
         Ok(Self { endpoint, proxy, brokers, _controller: controller, _dir: dir })
     }
 

@@ -1,5 +1,7 @@
 //! A cluster seen from outside: its address, and Kafka's own tools pointed at it.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result};
 
 use crate::Jars;
@@ -16,13 +18,19 @@ const ANONYMOUS: &str = "User:ANONYMOUS";
 pub struct Endpoint {
     pub(crate) bootstrap: String,
     pub(crate) version: String,
+    /// Addresses, by name.
+    pub(crate) listeners: BTreeMap<String, String>,
 }
 
 /// The three single-broker clusters that all tests of a run share.
 pub fn shared() -> Result<[Endpoint; 3]> {
     let addresses =
         std::env::var(CLUSTERS_VARIABLE).ok().context("this test needs Kafka: run it with `cargo xtask test`")?;
-    let endpoint = |address: &str| Endpoint { bootstrap: address.into(), version: version_under_test() };
+    let endpoint = |address: &str| Endpoint {
+        bootstrap: address.into(),
+        version: version_under_test(),
+        listeners: BTreeMap::new(),
+    };
     let endpoints: Vec<_> = addresses.split_whitespace().map(endpoint).collect();
     endpoints.try_into().ok().with_context(|| format!("{CLUSTERS_VARIABLE} must hold three addresses"))
 }
@@ -31,6 +39,11 @@ impl Endpoint {
     /// The value for `bootstrap.servers`.
     pub fn bootstrap(&self) -> &str {
         &self.bootstrap
+    }
+
+    /// The address of a listener that [`Options::listen`](crate::Options::listen) added.
+    pub fn listener(&self, name: &str) -> &str {
+        &self.listeners[name]
     }
 
     /// Runs one of Kafka's tools, named by its class, with `--bootstrap-server` and `args`. Returns what it printed.

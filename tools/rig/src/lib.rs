@@ -3,6 +3,8 @@
 //! A test takes the [`shared`] clusters, or starts a [`Cluster`] of its own if it stops brokers or needs other
 //! settings. Whatever the rig starts ends with the process that started it, however that process ends.
 
+#[cfg(feature = "tls")]
+mod authority;
 mod cluster;
 mod endpoint;
 mod install;
@@ -16,6 +18,8 @@ mod ports;
 mod proxy;
 mod tether;
 
+#[cfg(feature = "tls")]
+pub use authority::{Authority, Issued};
 pub use cluster::Cluster;
 pub use endpoint::{CLUSTERS_VARIABLE, Endpoint, shared};
 pub use install::{Prerequisite, install};

@@ -1,5 +1,6 @@
 //! One Kafka server: its directory, its properties file and its JVM.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -30,12 +31,19 @@ pub(crate) struct Node {
 }
 
 impl Node {
-    /// Writes the node's properties and formats its storage.
-    pub fn format(seat: Seat, voters: &str, cluster_id: &str, root: &Path, options: &Options) -> Result<Self> {
+    /// Writes the node's properties and formats its storage. `more` has the address of each of the options' listeners.
+    pub fn format(
+        seat: Seat,
+        voters: &str,
+        cluster_id: &str,
+        root: &Path,
+        options: &Options,
+        more: &BTreeMap<String, String>,
+    ) -> Result<Self> {
         let dir = root.join(format!("node-{}", seat.id));
         fs::create_dir(&dir)?;
         let file = dir.join("server.properties").display().to_string();
-        fs::write(&file, seat.properties(voters, &dir) + &options.properties())?;
+        fs::write(&file, seat.properties(voters, &dir, options, more) + &options.properties())?;
         let jars = Jars::kafka(&options.version)?;
         jars.run("kafka.tools.StorageTool", &["format", "--cluster-id", cluster_id, "--config", &file])?;
 
@@ -78,11 +86,14 @@ fn wait_until_started(process: &mut Process) -> Result<()> {
 }
 
 impl Seat {
-    fn properties(self, voters: &str, dir: &Path) -> String {
+    fn properties(self, voters: &str, dir: &Path, options: &Options, more: &BTreeMap<String, String>) -> String {
         let roles = [self.broker_port.and(Some("broker")), self.controller_port.and(Some("controller"))];
         let proxied = self.proxy.map(|route| route.back);
         let ports = [("PLAINTEXT", self.broker_port), ("PROXIED", proxied), ("CONTROLLER", self.controller_port)];
         let listeners = ports.into_iter().filter_map(|(name, port)| Some(format!("{name}://127.0.0.1:{}", port?)));
+        let listeners = listeners.chain(more.iter().map(|(name, address)| format!("{name}://{address}")));
+        let protocols: String =
+            options.listeners.iter().map(|(name, protocol)| format!(",{name}:{protocol}")).collect();
         // Kafka 3.6 refuses to advertise a controller's listener.
         let advertised = self.broker_port.zip(self.proxy).map(|(direct, Route { front, .. })| {
             format!("advertised.listeners=PLAINTEXT://127.0.0.1:{direct},PROXIED://127.0.0.1:{front}\n")
@@ -95,7 +106,7 @@ impl Seat {
              controller.quorum.voters={voters}\n\
              controller.listener.names=CONTROLLER\n\
              inter.broker.listener.name=PLAINTEXT\n\
-             listener.security.protocol.map=PLAINTEXT:PLAINTEXT,PROXIED:PLAINTEXT,CONTROLLER:PLAINTEXT\n\
+             listener.security.protocol.map=PLAINTEXT:PLAINTEXT,PROXIED:PLAINTEXT,CONTROLLER:PLAINTEXT{protocols}\n\
              {}",
             self.id,
             roles.into_iter().flatten().collect::<Vec<_>>().join(","),

@@ -15,6 +15,8 @@ pub struct Options {
     pub ports: Vec<u16>,
     /// Whether the brokers can also be reached through a [`Proxy`](crate::Proxy).
     pub proxied: bool,
+    /// More listeners for a cluster of one broker: their security protocols, by their names.
+    pub listeners: BTreeMap<String, String>,
     /// The settings to start from.
     pub profile: Profile,
     /// Broker settings that override the profile's.
@@ -57,6 +59,7 @@ impl Default for Options {
             brokers: 1,
             ports: Vec::new(),
             proxied: false,
+            listeners: BTreeMap::new(),
             profile: Profile::Test,
             settings: BTreeMap::new(),
         }
@@ -67,6 +70,12 @@ impl Options {
     /// Overrides one broker setting.
     pub fn set(mut self, key: &str, value: impl ToString) -> Self {
         self.settings.insert(key.into(), value.to_string());
+        self
+    }
+
+    /// Adds a listener, whose address [`Endpoint::listener`](crate::Endpoint::listener) gives.
+    pub fn listen(mut self, name: &str, protocol: &str) -> Self {
+        self.listeners.insert(name.into(), protocol.into());
         self
     }
 

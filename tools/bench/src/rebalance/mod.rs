@@ -48,7 +48,8 @@ fn measure(assignor: &'static str, rounds: usize, clusters: &Clusters) -> Result
     for cluster in [source, target] {
         Client::new(cluster, PARTITIONS)?.reset()?;
     }
-    let file = |more| format!("{}workers: {{ assignor: {assignor}, {more} }}\n", pipeline(assignor, source, target));
+    let file =
+        |more| format!("{}workers: {{ assignor: {assignor}, {more} }}\n", pipeline(assignor, source, target, None));
     let (dynamic, fixed) = (file(""), file("instance_id: static"));
     let mut scene = Scene {
         group: Group::new(target, assignor, assignor == KIP_848)?,
