@@ -223,7 +223,8 @@ impl ClientContext for Seat {
         // As a task, which fails and does not panic if the runtime has shut down.
         let fetch = self.runtime.spawn(async move { credentials.token(&cluster).await });
         let token = self.runtime.block_on(fetch)??.ok_or("the cluster takes no tokens")?;
-        let lifetime_ms = token.expires.duration_since(UNIX_EPOCH)?.as_millis().try_into()?;
+        // librdkafka asks again when 80% of this has passed, which leaves too little if we are draining just then.
+        let lifetime_ms = (token.expires - token.life_left() / 2).duration_since(UNIX_EPOCH)?.as_millis().try_into()?;
         Ok(OAuthToken { token: token.text, principal_name: token.subject.unwrap_or_default(), lifetime_ms })
     }
 

@@ -43,7 +43,7 @@ impl Token {
         Ok(Self { text: text.into(), subject: claims["sub"].as_str().map(Into::into), expires })
     }
 
-    fn life_left(&self) -> Duration {
+    pub fn life_left(&self) -> Duration {
         self.expires.duration_since(SystemTime::now()).unwrap_or_default()
     }
 }
