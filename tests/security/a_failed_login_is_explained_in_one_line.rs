@@ -15,8 +15,10 @@ fn assert_explained([dc1, dc2]: &[Site; 2], cases: Vec<(Value, &str)>) {
             let pipeline = pipeline.clone().reaching(dc2, settings);
             scope.spawn(move || {
                 let outcome = pipeline.command("audit", &[]);
-                assert_eq!((outcome.code, outcome.stderr.lines().count()), (Some(3), 1), "{outcome:?}");
-                outcome.assert_says(&["dc2", cause]);
+                let lines: Vec<_> = outcome.stdout.lines().chain(outcome.stderr.lines()).collect();
+                // The second is the audit's verdict.
+                assert_eq!((outcome.code, lines.len()), (Some(3), 2), "{outcome:?}");
+                assert!(lines[0].contains("dc2: ") && lines[0].contains(cause), "expected {cause:?} in {outcome:?}");
                 assert!(!outcome.says(SECRET) && !outcome.says(TOKEN_START), "{outcome:?}");
             });
         }

@@ -8,7 +8,7 @@ const RENEWALS: usize = 10;
 fn while_records_flow_both_ways() {
     let [dc1, dc2] = &Site::secured();
     let user = scoped("mirror");
-    let issuer = Issuer::start(&user, BRIEF_SESSION * 3 / 2);
+    let issuer = Issuer::start(&user, BRIEF_SESSION * 4);
     let oauth = dc1.over_sasl("BRIEF", issuer.sasl.clone());
     let scram = dc2.over_sasl("BRIEF", dc2.scram_user(256, &user, &password()));
     let pipeline = between([(dc1, oauth, &user), (dc2, scram, &user)]).set("start", "earliest");

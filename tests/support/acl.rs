@@ -15,6 +15,11 @@ pub enum Right {
     All = 2,
     Read,
     Write,
+    Create,
+    Alter = 7,
+    Describe,
+    DescribeConfigs = 10,
+    AlterConfigs,
 }
 
 /// An ACL on some of the calling test's names. One that ends in `*` is a prefix.
@@ -31,6 +36,12 @@ impl Acl {
 
     pub fn on_group(name: &str, user: &str, right: Right) -> Self {
         Self(Self::on_topic(name, user, right).0.with_resource_type(3))
+    }
+
+    /// Moves it to a name that is not the calling test's own, such as one of twinlog's.
+    pub fn unscoped(self) -> Self {
+        let name = self.0.resource_name.replacen(&scoped(""), "", 1);
+        Self(self.0.with_resource_name(name.into()))
     }
 
     pub fn denied(self) -> Self {
