@@ -1,5 +1,7 @@
 //! TLS and SASL settings reach the pipeline. A secret reaches no output: a variable stands for it.
 
+use twinlog_rig::Authority;
+
 use super::*;
 
 const SECRET: &str = "planted-s3cret";
@@ -87,7 +89,9 @@ spec:
 "
     );
     let imported = import(&[&file]);
-    let (ca, certificate, key) = pems();
+    let authority = Authority::new("ca").unwrap();
+    let user = authority.issue("me").unwrap();
+    let [ca, certificate, key] = [authority.0.chain_pem(), user.chain_pem(), user.key_pem()].map(Result::unwrap);
     let variables = [
         ("SECRET_AL_PW", SECRET),
         ("SECRET_ME_USER_CRT", &certificate),
@@ -138,12 +142,4 @@ fn even_from_a_broken_file() {
         assert_ne!(import(&[&file]).code, Some(0), "{file}");
         assert_keeps_secret(&file);
     }
-}
-
-fn pems() -> (String, String, String) {
-    let dir = tempfile::tempdir().unwrap();
-    let arguments = "req -x509 -newkey ed25519 -nodes -subj /CN=me -keyout key -out certificate".split(' ');
-    assert!(Command::new("openssl").args(arguments).current_dir(&dir).output().unwrap().status.success());
-    let read = |name| fs::read_to_string(dir.path().join(name)).unwrap();
-    (read("certificate"), read("certificate"), read("key"))
 }
