@@ -8,8 +8,6 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use bytesize::ByteSize;
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
-use serde::Deserialize;
-use serde::de::value::{self, StrDeserializer};
 use twinlog_engine::pipeline::{Patterns, Pipeline};
 use twinlog_replication::audit::{self, Data, Finding, Kind, LinkReport, Options, Outcome, Span, Tally, Version};
 
@@ -27,7 +25,7 @@ pub struct Args {
     #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]
     since: Option<Duration>,
     /// Compare only those of the pipeline's topics that this regular expression matches
-    #[arg(long, value_name = "PATTERN", value_parser = pattern)]
+    #[arg(long, value_name = "PATTERN")]
     topics: Option<Patterns>,
     /// The most to read in a second, from all clusters together
     #[arg(long, value_name = "BYTES", default_value = "20MiB", value_parser = rate)]
@@ -38,10 +36,6 @@ pub struct Args {
     /// Print the report as JSON, with every partition
     #[arg(long)]
     json: bool,
-}
-
-fn pattern(text: &str) -> Result<Patterns, value::Error> {
-    Patterns::deserialize(StrDeserializer::new(text))
 }
 
 fn rate(text: &str) -> Result<NonZeroU64> {

@@ -8,11 +8,17 @@
 mod audit;
 mod completions;
 mod demo;
+mod failover;
 mod graph;
 mod import;
 mod output;
+mod rebuild;
+mod rejoin;
 mod resume;
 mod run;
+mod status;
+mod switch;
+mod translate;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -59,6 +65,18 @@ enum Command {
         #[arg(long, value_name = "CLUSTER")]
         from: Option<String>,
     },
+    /// Show each link's lag and held partitions, and how ready each group is to move
+    Status(status::Args),
+    /// Move consumer groups to another cluster, as planned
+    Switch(switch::Args),
+    /// Give up a lost cluster, and move its groups to a survivor
+    Failover(failover::Args),
+    /// Take a lost cluster back: show its stranded records, and then copy or divert them
+    Rejoin(rejoin::Args),
+    /// Refill a replaced cluster or a re-created topic
+    Rebuild(rebuild::Args),
+    /// Tell where a consumer that keeps its own offsets goes on, on another cluster
+    Translate(translate::Args),
     /// Release a held partition, or set aside the record that holds it
     Resume(resume::Args),
     /// Compare the logs themselves, and report records that are missing, duplicated, altered or out of order
@@ -105,6 +123,7 @@ pub fn main(registry: Registry) -> ExitCode {
     let verdict = command.execute(&registry).unwrap_or_else(|error| match error.downcast_ref::<Problems>() {
         Some(problems) => command.refuse(problems),
         None if error.is::<Unknown>() => Verdict::BadInput.because(&error),
+        None if error.is::<replication::Refusal>() => Verdict::FoundProblem.because(&error),
         None => Verdict::CouldNotTell.because(&error),
     });
     verdict.into()
@@ -115,6 +134,12 @@ impl Command {
         match self {
             Self::Demo { json } => return demo::demo(registry, *json),
             Self::Run { file, from } => return run::run(load(file, registry)?, from.as_deref()),
+            Self::Status(args) => return status::status(&load(&args.file, registry)?, args),
+            Self::Switch(args) => return switch::switch(&load(&args.file, registry)?, args),
+            Self::Failover(args) => return failover::failover(&load(&args.file, registry)?, args),
+            Self::Rejoin(args) => return rejoin::rejoin(&load(&args.file, registry)?, args),
+            Self::Rebuild(args) => return rebuild::rebuild(&load(&args.file, registry)?, args),
+            Self::Translate(args) => return translate::translate(&load(&args.file, registry)?, args),
             Self::Resume(args) => return resume::resume(&load(&args.file, registry)?, args),
             Self::Audit(args) => return audit::audit(&load(&args.file, registry)?, args),
             Self::Import(args) => return import::import(args, registry),

@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+use indicatif::HumanCount;
 use serde::Serialize;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::EnvFilter;
@@ -32,11 +33,36 @@ impl From<Verdict> for ExitCode {
 }
 
 pub fn print(text: impl Display) -> Result<()> {
+    print_if_read(text).map(drop)
+}
+
+/// Returns `false` once a reader such as `head` has all that it wants.
+pub fn print_if_read(text: impl Display) -> Result<bool> {
     match writeln!(io::stdout(), "{text}") {
-        // A reader such as `head` has all that it wants.
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        written => written.context("cannot write the result"),
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
+        written => written.map(|()| true).context("cannot write the result"),
     }
+}
+
+/// Prints a report as JSON, or else as the lines that `describe` makes of it.
+pub fn print_report<R: Serialize>(as_json: bool, report: &R, describe: impl FnOnce(&R) -> Vec<String>) -> Result<()> {
+    if as_json { print_json(report) } else { print(describe(report).join("\n")) }
+}
+
+/// Such as `1 group` or `1,200 groups`.
+pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
+    let number = number.try_into().unwrap_or(u64::MAX);
+    format!("{} {noun}{}", HumanCount(number), if number == 1 { "" } else { "s" })
+}
+
+/// Cuts a long list short, and names the option that shows all of it.
+pub fn first_few(mut lines: Vec<String>, option: &str) -> Vec<String> {
+    const SHOWN: usize = 10;
+    if lines.len() > SHOWN + 1 {
+        let more = lines.split_off(SHOWN).len();
+        lines.push(format!("and {} more, which {option} lists", HumanCount(more as u64)));
+    }
+    lines
 }
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {

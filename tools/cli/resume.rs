@@ -45,7 +45,7 @@ pub fn resume(pipeline: &Pipeline, args: &Args) -> Result<Verdict> {
     } else {
         outcomes.iter().try_for_each(|outcome| print(describe(outcome, *dry_run)))?;
     }
-    let is_refused = outcomes.iter().any(|outcome| outcome.action == Action::NoRecordAtFault);
+    let is_refused = outcomes.iter().any(|outcome| outcome.action.is_refusal());
     Ok(if is_refused { Verdict::FoundProblem } else { Verdict::Good })
 }
 
@@ -65,6 +65,7 @@ fn describe(outcome: &Outcome, dry_run: bool) -> String {
                 if first == last { format!("offset {first}") } else { format!("the batch at {first} to {last}") };
             format!("{what} {is} skipped, and kept in {topic} on {from}")
         }
+        Action::NeedsRebuild => format!("nothing is changed; run `twinlog rebuild --cluster {to} --from {from}`"),
         Action::NoRecordAtFault => "nothing is skipped, since no one record is at fault".into(),
     };
     format!("{from} > {to}  held {topic}/{partition}{at}: {reason}\n  {action}")

@@ -19,7 +19,7 @@ pub fn run(mut pipeline: Pipeline, from: Option<&str>) -> Result<Verdict> {
     start_logging(LevelFilter::INFO);
     block_on(async {
         let stop = stop_on_signal()?;
-        info!("starting pipeline {}", pipeline.name());
+        info!("starting pipeline {} with config {}", pipeline.name(), pipeline.config_hash());
         Ok(match twinlog_engine::run::run(&pipeline, Shared::default(), stop).await {
             Ok(()) => {
                 info!("stopped");

@@ -79,6 +79,10 @@ impl Chunk {
         Ok(())
     }
 
+    pub(super) fn forget_producer(&mut self) {
+        self.header.producer_id = -1;
+    }
+
     /// Decodes the records and keeps them. Returns the bytes that this call added.
     pub(super) fn open(&self) -> Result<usize> {
         let added = self.records.get().is_none() && self.records.set(Arc::new(self.decode()?)).is_ok();

@@ -94,6 +94,14 @@ impl Batch {
         Arc::make_mut(&mut self.chunks).retain(|chunk| keep(chunk.header()));
     }
 
+    /// Makes the chunks whose header passes `test` look as if they had no producer id, and opens none.
+    pub fn forget_producers(&mut self, test: impl Fn(&Header) -> bool) {
+        Arc::make_mut(&mut self.chunks)
+            .iter_mut()
+            .filter(|chunk| test(chunk.header()))
+            .for_each(Chunk::forget_producer);
+    }
+
     /// The records, in order. They are decoded once, for all clones.
     pub fn records(&self) -> Result<impl Iterator<Item = &Record>> {
         self.open()?;

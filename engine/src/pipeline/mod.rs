@@ -36,6 +36,7 @@ use std::path::Path;
 
 use anyhow::Context;
 use petgraph::graph::{DiGraph, NodeIndex};
+use serde_json::json;
 
 pub use self::config::{Cloned, Config};
 pub use self::files::Files;
@@ -96,6 +97,16 @@ impl Pipeline {
     /// The name that the workers' groups are derived from.
     pub fn name(&self) -> &str {
         &self.header.name
+    }
+
+    /// Tells workers that run different operators or settings apart. It leaves out `workers` and the other top-level
+    /// keys, which may differ from host to host.
+    pub fn config_hash(&self) -> String {
+        let describe =
+            |node: &Node| json!([node.name, node.kind, node.inputs.as_read(), node.settings.value.as_read()]);
+        let mut nodes: serde_json::Value = self.nodes().map(describe).collect();
+        nodes.sort_all_objects();
+        format!("{:08x}", crc_fast::crc32_iscsi(nodes.to_string().as_bytes()))
     }
 
     /// The `workers` key.

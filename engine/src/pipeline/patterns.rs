@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
+use std::str::FromStr;
 use std::sync::Arc;
 
 use regex::RegexSet;
@@ -61,6 +62,14 @@ impl Patterns {
         let literals = patterns.iter().map(|Pattern(text)| text.replace(r"\.", ".").replace(r"\-", "-"));
         let texts = patterns.iter().map(|Pattern(text)| text.clone()).collect();
         Ok(Self { names: Arc::new(names), expressions, literals: Arc::new(literals.collect()), texts })
+    }
+}
+
+impl FromStr for Patterns {
+    type Err = de::value::Error;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Self::deserialize(de::value::StrDeserializer::new(text))
     }
 }
 

@@ -29,6 +29,11 @@ impl<'a> Place<'a> {
         self.pipeline.name()
     }
 
+    /// See [`Pipeline::config_hash`].
+    pub fn config_hash(&self) -> String {
+        self.pipeline.config_hash()
+    }
+
     /// The node's name.
     pub fn name(&self) -> &'a str {
         &self.pipeline.graph[self.node].name

@@ -106,10 +106,19 @@ impl Value {
     }
 
     pub fn as_written(&self) -> Json {
+        self.to_json(|scalar| &scalar.written)
+    }
+
+    /// With variables put in, so it may hold secrets.
+    pub fn as_read(&self) -> Json {
+        self.to_json(|scalar| &scalar.text)
+    }
+
+    fn to_json(&self, text: fn(&Scalar) -> &str) -> Json {
         match &self.shape {
-            Shape::Scalar(scalar) => scalar.written.as_str().into(),
-            Shape::List(items) => items.iter().map(Value::as_written).collect(),
-            Shape::Map(entries) => entries.iter().map(|entry| (&entry.key, entry.value.as_written())).collect(),
+            Shape::Scalar(scalar) => text(scalar).into(),
+            Shape::List(items) => items.iter().map(|item| item.to_json(text)).collect(),
+            Shape::Map(entries) => entries.iter().map(|entry| (&entry.key, entry.value.to_json(text))).collect(),
             Shape::Null | Shape::Broken | Shape::StandIn => Json::Null,
         }
     }

@@ -117,7 +117,14 @@ impl Store for Checkpoint {
             prepared = self.prepare() => prepared?,
             () = changes.closed() => return Ok(()),
         }
+        let lost = async {
+            match &self.link {
+                Some(link) => link.lost().await,
+                None => std::future::pending().await,
+            }
+        };
         tokio::select! {
+            error = lost => Err(error),
             left = self.site.client.join(&self.group, STATE_TOPIC, changes) => Ok(left?),
             () = self.site.state.deleted() => Err(anyhow!("{STATE_TOPIC} was deleted on {}", self.site.name())),
         }
@@ -130,7 +137,12 @@ impl Store for Checkpoint {
     async fn set_held(&self, partition: &Partition, held: Option<(&Error, Option<Offset>)>) -> Result<()> {
         let held =
             held.map(|(error, offset)| Held { offset, reason: format!("{error:#}"), remedy: Remedy::behind(error) });
-        if self.held(partition)? == held {
+        let saved = self.held(partition)?;
+        // An outage must not hide why the partition was held before it.
+        if saved == held
+            || saved.is_some_and(|saved| saved.remedy != Remedy::Wait)
+                && held.as_ref().is_some_and(|held| held.remedy == Remedy::Wait)
+        {
             return Ok(());
         }
         let key = self.held_key(partition);

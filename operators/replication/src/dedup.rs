@@ -9,7 +9,7 @@ use serde::Deserialize;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use twinlog_engine::batch::Batch;
-use twinlog_engine::operator::{LaneInfo, Operator, Partition, Transform};
+use twinlog_engine::operator::{LaneInfo, Operator, Partition, Passing, Transform};
 use twinlog_engine::pipeline::{Config, Place, Problem};
 use twinlog_engine::run::Share;
 use twinlog_engine::{Result, async_trait};
@@ -17,6 +17,7 @@ use twinlog_engine::{Result, async_trait};
 use crate::link_id::{LinkId, Origin};
 use crate::sites::{Site, check_cluster};
 use crate::source::KafkaSourceConfig;
+use crate::state::PIPELINE_SLOT;
 
 /// How long a cluster that is down may delay the start of links that do not use it.
 const WAIT_FOR_ID: Duration = Duration::from_secs(1);
@@ -72,6 +73,17 @@ impl Dedup {
             _ => self.source.remembered_id(&self.pipeline, site.name()).await.ok()?,
         }
     }
+
+    /// The ids of the pipeline's clusters that have been replaced. Only `rebuild` carries their records on.
+    async fn former_ids(&self) -> Result<Vec<Arc<str>>> {
+        match self.source.state.catch_up(PIPELINE_SLOT).await {
+            Err(error) if error.is::<Passing>() => Err(error),
+            // A one-way link needs no right to read its source's state.
+            _ => {
+                Ok(self.source.state.read(PIPELINE_SLOT, |view| view.former_ids_in(&self.pipeline)).unwrap_or_default())
+            }
+        }
+    }
 }
 
 #[async_trait]
@@ -87,7 +99,8 @@ impl Operator for Dedup {
     async fn serve(&self, _: &Share) -> Result<()> {
         loop {
             let ids = join_all(self.dropped.iter().map(|site| self.id_of(site))).await;
-            self.origins.send_replace(Some(ids.iter().flatten().map(|id| Origin::of(id)).collect()));
+            let former = self.former_ids().await?;
+            self.origins.send_replace(Some(ids.iter().flatten().chain(&former).map(|id| Origin::of(id)).collect()));
             if ids.iter().all(Option::is_some) {
                 return Ok(());
             }

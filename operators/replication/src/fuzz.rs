@@ -27,7 +27,7 @@ pub fn checkpoint(input: &[u8]) {
 /// Inputs for [`checkpoint`] that open as each part does, and go on with zeros for the fuzzer to shape.
 pub fn sample_checkpoints() -> [Vec<u8>; 3] {
     let id = Uuid::from_u128(7);
-    [encode(&("target", id, id, [0_u8; 6])), encode(&(id, [0_u8; 2])), encode(&Saved::default())]
+    [encode(&("target", id, id, [0_u8; 8])), encode(&(id, [0_u8; 7])), encode(&Saved::default())]
 }
 
 /// Reads `input` as receipts, then the keys and values of one slot, and gives those receipts to each lane's runs.
@@ -66,7 +66,13 @@ pub fn sample_slot() -> Vec<u8> {
         Entry::RecentRuns(lane, term, RecentRuns { base: earlier.marks(), kept, runs: runs.pack(kept) }),
         Entry::Group(
             group.clone(),
-            Ownership { term, active: "source".into(), active_offset: Some(4), ceiling: Some(6), topic: id },
+            Ownership {
+                term,
+                active: "source".into(),
+                active_offset: Some(4),
+                ceiling: Some(6),
+                ..Ownership::default()
+            },
         ),
         Entry::Removed(Key::Group(group)),
         Entry::Seeded("workers".into(), vec![1]),

@@ -2,13 +2,18 @@
 
 pub mod audit;
 mod checkpoint;
+mod clock;
 mod dedup;
 #[doc(hidden)]
 pub mod fuzz;
 mod link;
 mod link_id;
+mod mesh;
 mod mirror;
+pub mod moves;
 mod offset_sync;
+mod pulse;
+pub mod recovery;
 mod remedy;
 mod rename;
 pub mod resume;
@@ -17,14 +22,17 @@ mod runs;
 mod scan;
 mod selection;
 mod shorthand;
+mod side_topic;
 mod sites;
 mod source;
 mod state;
+pub mod status;
 pub mod topic_sync;
 mod troubles;
 
 use twinlog_engine::pipeline::Registry;
 
+pub use self::mesh::Refusal;
 pub use self::mirror::ForeignCopies;
 pub use self::source::Start;
 pub use self::state::STATE_TOPIC;

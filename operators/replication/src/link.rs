@@ -1,10 +1,11 @@
 //! One direction of a pipeline, and the checks that come before it writes anything.
 
 use std::sync::Arc;
+use std::time::SystemTime;
 
-use anyhow::{bail, ensure};
-use twinlog_engine::Result;
+use anyhow::{anyhow, bail, ensure};
 use twinlog_engine::pipeline::Place;
+use twinlog_engine::{Error, Result};
 use twinlog_kafka::Metadata;
 
 use crate::link_id::Origin;
@@ -29,8 +30,40 @@ impl Link {
         tokio::try_join!(self.from.client.metadata(), self.to.client.metadata()).map_err(passing)
     }
 
-    /// Checks that the two addresses lead to the clusters that they did before. It comes before any write.
+    /// The key under which any cluster keeps what it knows of `site`.
+    pub fn key_of(&self, site: &Site) -> SiteKey {
+        SiteKey { pipeline: self.pipeline.clone(), name: site.name().to_owned() }
+    }
+
+    /// When a failover declared the source lost, as far as the target's state has been read.
+    pub fn lost_at(&self) -> Result<Option<SystemTime>> {
+        self.to.state.read(PIPELINE_SLOT, |view| view.lost.get(&self.key_of(&self.from)).copied())
+    }
+
+    /// Returns once the source is declared lost. Whatever takes anything from there must then stop.
+    pub async fn lost(&self) -> Error {
+        let key = self.key_of(&self.from);
+        self.to.state.until(PIPELINE_SLOT, |view| view.lost.contains_key(&key)).await;
+        anyhow!("{} was declared lost, so nothing is taken from there until `twinlog rejoin` or `rebuild`", key.name)
+    }
+
+    /// Checks that the link may run, and prepares its target. It comes before any other write.
     pub async fn verify(&self) -> Result<()> {
+        self.to.state.catch_up(PIPELINE_SLOT).await?;
+        if self.lost_at()?.is_some() {
+            return Err(self.lost().await);
+        }
+        self.check_ids().await?;
+        self.to.state.create().await?;
+        if self.to.remembered_id(&self.pipeline, self.from.name()).await?.is_none() {
+            let entry = Entry::Site(self.key_of(&self.from), self.metadata().await?.0.cluster_id.clone());
+            self.to.state.write(PIPELINE_SLOT, vec![entry]).await?;
+        }
+        Ok(())
+    }
+
+    /// Checks that the two addresses lead to the clusters that they did before.
+    pub async fn check_ids(&self) -> Result<()> {
         let (from, to) = self.metadata().await?;
         let (from_name, to_name) = (self.from.name(), self.to.name());
         ensure!(
@@ -40,7 +73,6 @@ impl Link {
             to.cluster_id
         );
         let sides = [(from_name, &from.cluster_id), (to_name, &to.cluster_id)];
-        let source_was = self.to.remembered_id(&self.pipeline, from_name).await?;
         // Either address may lead to the cluster that has the record.
         for (site, (name, is)) in [&self.from, &self.to].into_iter().flat_map(|site| sides.map(|side| (site, side))) {
             let was = site.remembered_id(&self.pipeline, name).await;
@@ -48,15 +80,10 @@ impl Link {
             let was = if std::ptr::eq(site, &self.to) { was? } else { was.unwrap_or(None) };
             if let Some(was) = was.filter(|was| was != is) {
                 bail!(
-                    "{name} had cluster id {was} and now has {is}; check its address, or give it a new name in the \
-                     file if it was replaced"
+                    "{name} had cluster id {was} and now has {is}; check its address, or run `twinlog rebuild` if it \
+                     was replaced"
                 );
             }
-        }
-        self.to.state.create().await?;
-        if source_was.is_none() {
-            let key = SiteKey { pipeline: self.pipeline.clone(), name: from_name.to_owned() };
-            self.to.state.write(PIPELINE_SLOT, vec![Entry::Site(key, from.cluster_id.clone())]).await?;
         }
         Ok(())
     }

@@ -5,6 +5,7 @@
 //! covers the id of the cluster written to. Brokers allocate ids upwards from 0, and never get this far.
 
 use crc_fast::crc32_iscsi;
+use serde::{Deserialize, Serialize};
 
 const MARK: i64 = 1 << 62;
 const RELAY: i64 = 1 << 61;
@@ -12,7 +13,7 @@ const ORIGIN_MASK: u32 = (1 << 29) - 1;
 const CHECKSUM_MASK: i64 = (1 << 24) - 1;
 
 /// What stands for a cluster in a producer id.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Origin(u32);
 
 impl Origin {

@@ -3,10 +3,13 @@
 use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
+use twinlog_engine::operator::Passing;
 use twinlog_engine::{Error, Offset};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Remedy {
+    /// A cluster or a broker is out of reach.
+    Wait,
     /// The cause lies elsewhere.
     Retry,
     /// The record or batch at this offset is the cause.
@@ -15,6 +18,8 @@ pub enum Remedy {
     TakeOver,
     /// The target's copies cannot be accounted for. Copying again repeats this many of them.
     CopyAgain(u64),
+    /// The target's topic, or the whole target, has been replaced.
+    Rebuild,
 }
 
 #[derive(Debug)]
@@ -30,17 +35,19 @@ impl Remedy {
     }
 
     pub fn behind(error: &Error) -> Self {
-        error.downcast_ref::<Stuck>().map_or(Self::Retry, |stuck| stuck.remedy)
+        let other = if error.is::<Passing>() { Self::Wait } else { Self::Retry };
+        error.downcast_ref::<Stuck>().map_or(other, |stuck| stuck.remedy)
     }
 }
 
 impl Display for Stuck {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let hint = match self.remedy {
-            Remedy::Retry => "",
+            Remedy::Wait | Remedy::Retry => "",
             Remedy::Skip(_) => " (`twinlog resume --skip-record` sets it aside)",
             Remedy::TakeOver => " (`twinlog resume` takes it over)",
             Remedy::CopyAgain(_) => " (`twinlog resume` copies it again from the start)",
+            Remedy::Rebuild => " (`twinlog rebuild` refills it)",
         };
         write!(f, "{}{hint}", self.reason)
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::anyhow;
 use tokio::time::{Instant, timeout_at};
 use tracing::warn;
-use twinlog_engine::batch::Record;
+use twinlog_engine::batch::{Header, Record};
 use twinlog_engine::operator::{Passing, Run};
 use twinlog_engine::{Offset, Result};
 
@@ -79,10 +79,6 @@ impl Writer {
                     timestamp,
                 ))
             };
-            let is_same = |record: &Record, copy: &Record| {
-                (&record.key, &record.value, &record.headers) == (&copy.key, &copy.value, &copy.headers)
-                    && (record.timestamp == copy.timestamp || header.log_append_time)
-            };
             // Copies that cannot be opened are missed by the count, which makes the tail a mismatch.
             for copy in chunk.decode().unwrap_or_default().iter().filter(|copy| copy.offset() >= from) {
                 // An owner fences with the first record after its checkpoint, which the one before may have written.
@@ -94,7 +90,7 @@ impl Writer {
                         tail.put_back(copy.offset());
                         return Ok(false);
                     };
-                    comparison.is_equal = is_same(record, copy);
+                    comparison.is_equal = is_copy(copy, header, record);
                     if comparison.is_equal {
                         let offset = self.take_as_copied(copy.offset());
                         comparison.first.get_or_insert_with(|| (offset, digest(copy)));
@@ -155,6 +151,12 @@ impl Writer {
             warn!("{node}: {} has {count} duplicate records ({total} so far): {cause}", self.source);
         }
     }
+}
+
+/// Whether `copy`, from a batch with this header, could have been made from `record`.
+pub fn is_copy(copy: &Record, header: &Header, record: &Record) -> bool {
+    (&record.key, &record.value, &record.headers) == (&copy.key, &copy.value, &copy.headers)
+        && (record.timestamp == copy.timestamp || header.log_append_time)
 }
 
 fn single(source: Offset, target: Offset) -> Run {

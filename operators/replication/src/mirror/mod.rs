@@ -37,14 +37,17 @@ use twinlog_kafka::{Isolation, Reader};
 
 use self::ambiguity::Ambiguity;
 use self::inbox::{Inbox, Work};
+pub use self::matching::is_copy;
 use self::piece::Packer;
 pub(crate) use self::position::Position;
-pub use self::position::forget_copies;
+pub use self::position::start_over;
+pub use self::tail::Tail;
 use self::writer::Writer;
 use crate::checkpoint::CheckpointConfig;
 use crate::link::Link;
 use crate::link_id::{LinkId, Origin};
 use crate::offset_sync::OffsetSyncConfig;
+use crate::pulse::Reporter;
 use crate::remedy::Remedy;
 use crate::rename::Rename;
 use crate::scan::Scan;
@@ -122,6 +125,7 @@ impl Config for MirrorConfig {
             suspects: Mutex::default(),
         };
         Ok(Mirror {
+            reporter: Reporter::new(link.clone(), place),
             ambiguity: source.start.is_none().then(|| Ambiguity::new(link, source.selection(place))),
             target: Arc::new(target),
         })
@@ -130,6 +134,7 @@ impl Config for MirrorConfig {
 
 pub struct Mirror {
     target: Arc<Target>,
+    reporter: Reporter,
     /// `None` if the user has said where to start.
     ambiguity: Option<Ambiguity>,
 }
@@ -175,11 +180,11 @@ impl Operator for Mirror {
         Ok(MirrorLane { source, home, is_relay: target.is_relay, start, packer, work })
     }
 
-    async fn serve(&self, _: &Share) -> Result<()> {
+    async fn serve(&self, share: &Share) -> Result<()> {
         if let Some(ambiguity) = &self.ambiguity {
             ambiguity.note_ends().await?;
         }
-        Ok(())
+        self.reporter.keep_reporting(share).await
     }
 }
 
@@ -194,13 +199,14 @@ impl Target {
             match (metadata.partition(&source.topic, source.index), saved) {
                 (_, Some(saved)) if saved.cluster != metadata.cluster_id => {
                     let (was, is) = (&saved.cluster, &metadata.cluster_id);
-                    return Err(Remedy::CopyAgain(0)
-                        .of(format!("{cluster} was replaced: its cluster id was {was}, and is {is}")));
+                    return Err(
+                        Remedy::Rebuild.of(format!("{cluster} was replaced: its cluster id was {was}, and is {is}"))
+                    );
                 }
                 (Some(partition), Some(saved)) if saved.topics.target != partition.topic_id => {
                     let reason =
                         format!("the topic was deleted and re-created on {cluster}, so the earlier copies are gone");
-                    return Err(Remedy::CopyAgain(0).of(reason));
+                    return Err(Remedy::Rebuild.of(reason));
                 }
                 (Some(partition), _) => return Ok(partition),
                 (None, Some(_)) => return Err(anyhow!("the topic was deleted on {cluster}").context(Passing)),

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
 use twinlog_engine::batch::Header;
-use twinlog_engine::operator::Saved;
+use twinlog_engine::operator::{Partition, Saved};
 use twinlog_engine::{Offset, Result};
 use twinlog_kafka::Producer;
 use uuid::Uuid;
 
 use crate::link_id::{LinkId, Origin};
+use crate::source::Cursor;
 use crate::state::{TopicIds, decode, encode};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -22,6 +23,8 @@ pub(crate) struct Position {
     pub source: Offset,
     /// The target mark: the copies of all earlier records lie below it, and no copy of a later one does.
     pub mark: Offset,
+    /// The mark when this source topic was first copied. The link's copies below it are of an earlier topic.
+    pub first_mark: Offset,
     /// The target's leader epoch when the lane opened. A later leader may have lost what lies below the mark.
     pub leader_epoch: i32,
     /// The highest identity that any owner may have written under.
@@ -57,16 +60,28 @@ pub(super) struct Signature {
     pub target: Arc<str>,
 }
 
-/// Changes a checkpoint so that its next lane takes no copy on the target for one of its own, and counts
-/// the `repeats` that this will cause.
-pub fn forget_copies(saved: &mut Saved, repeats: u64) -> Result<()> {
-    let sink = saved.sinks.entry("mirror".into()).or_default();
-    let position = sink.state.as_deref().map(decode::<Position>).transpose()?.unwrap_or_default();
+/// A mirror's key among a checkpoint's sinks.
+const SINK: &str = "mirror";
+
+impl Position {
+    /// The mirror's part of a checkpoint.
+    pub fn within(saved: &Saved) -> Result<Option<Self>> {
+        saved.sinks.get(SINK).and_then(|sink| sink.state.as_deref()).map(decode).transpose()
+    }
+}
+
+/// Changes a checkpoint so that its next lane goes back to `start` and takes no copy on the target for one of its own.
+/// It counts the `repeats` that this will cause.
+pub fn start_over(saved: Option<Saved>, source: &Partition, start: Offset, repeats: u64) -> Result<Saved> {
+    let mut saved = saved.unwrap_or_else(|| Cursor::start_at(source, start));
+    saved.rewind(start);
+    Cursor::after_jump(&mut saved, |_| ())?;
+    let position = Position::within(&saved)?.unwrap_or_default();
     // No topic has this id, so the lane starts as it does on a re-created source.
     let topics = TopicIds { source: Uuid::max(), ..position.topics };
-    let duplicates = position.duplicates + repeats;
-    sink.state = Some(encode(&Position { topics, duplicates, was_restamped: false, ..position }));
-    Ok(())
+    let position = Position { topics, duplicates: position.duplicates + repeats, was_restamped: false, ..position };
+    saved.sinks.entry(SINK.into()).or_default().state = Some(encode(&position));
+    Ok(saved)
 }
 
 impl Identity {
@@ -93,6 +108,10 @@ impl Identity {
 }
 
 impl Signature {
+    pub(super) fn between(source: &Partition, target: &Partition) -> Self {
+        Self { origin: Origin::of(&source.cluster), target: target.cluster.clone() }
+    }
+
     pub(super) fn producer_id(&self, identity: Identity) -> i64 {
         LinkId { origin: self.origin, is_relay: identity.is_relay, generation: identity.generation }.on(&self.target)
     }

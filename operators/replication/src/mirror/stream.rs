@@ -70,22 +70,22 @@ impl Writer {
             }
 
             tokio::select! {
-                            biased;
-                            answer = async { in_flight[0].answer.as_mut().await }, if !in_flight.is_empty() => {
-                                // Answers come in bunches, and one report serves them all.
-                                let mut answer = Some(answer);
-                                while let Some(offset) = answer {
-                                    let sent = in_flight.pop_front().expect("the batch that was answered");
-                                    if in_flight.is_empty() {
-            oldest = sent.contents.max_timestamp;
-            }
-                                    self.land(sent, offset)?;
-                                    answer = in_flight.front_mut().and_then(|sent| sent.answer.as_mut().now_or_never());
-                                }
-                            }
-                            _ = self.inbox.receive(), if !self.inbox.is_closed() => lookout.hurry(),
-                            end = lookout.next_end(self.position.mark) => self.position.mark = self.check_ack(end?)?,
+                biased;
+                answer = async { in_flight[0].answer.as_mut().await }, if !in_flight.is_empty() => {
+                    // Answers come in bunches, and one report serves them all.
+                    let mut answer = Some(answer);
+                    while let Some(offset) = answer {
+                        let sent = in_flight.pop_front().expect("the batch that was answered");
+                        if in_flight.is_empty() {
+                            oldest = sent.contents.max_timestamp;
                         }
+                        self.land(sent, offset)?;
+                        answer = in_flight.front_mut().and_then(|sent| sent.answer.as_mut().now_or_never());
+                    }
+                }
+                _ = self.inbox.receive(), if !self.inbox.is_closed() => lookout.hurry(),
+                end = lookout.next_end(self.position.mark) => self.position.mark = self.check_ack(end?)?,
+            }
         }
     }
 

@@ -1,22 +1,25 @@
 //! The tail: the link's copies on the target that lie beyond the checkpoint's mark.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 use twinlog_engine::batch::Chunk;
+use twinlog_engine::operator::Partition;
 use twinlog_engine::{Offset, Result};
-use twinlog_kafka::{Client, Isolation, Place};
+use twinlog_kafka::{Client, Isolation, Place, Reader};
 
-use super::position::{Signature, Stamp};
+use super::position::{Position, Signature, Stamp};
 use crate::scan::Scan;
+use crate::sites::Site;
 use crate::state::passing;
 
 /// A fetch stops at the high watermark, so a copy that the leader knows of may take a moment to show.
 const WAIT_FOR_REPLICAS: Duration = Duration::from_secs(3);
 
-pub(super) struct Tail {
-    pub scan: Scan,
-    pub signature: Signature,
+pub struct Tail {
+    pub(super) scan: Scan,
+    pub(super) signature: Signature,
     /// The last copy that has been passed.
     pub last: Option<Stamp>,
     /// The last copy that the leader had appended, where it says. It was asked after the scan's end.
@@ -48,8 +51,23 @@ impl Tail {
         }
     }
 
+    /// The copies of `source` that a link has written to `target` since it saved `position`.
+    pub async fn beyond(
+        position: &Position,
+        source: &Partition,
+        target: Partition,
+        site: &Site,
+        reader: Arc<dyn Reader>,
+    ) -> Result<Self> {
+        let signature = Signature::between(source, &target);
+        let end = site.client.offset(&target, Place::End(Isolation::Uncommitted)).await?;
+        let newest = signature.newest(&site.client.producers(&target).await?);
+        let scan = Scan::new(site.client.clone(), reader, target, position.mark..end);
+        Ok(Self { newest, ..Self::new(scan, signature, position.last) })
+    }
+
     /// The next batch of copies.
-    pub(super) async fn next(&mut self, client: &dyn Client) -> Result<Option<Chunk>> {
+    pub async fn next(&mut self, client: &dyn Client) -> Result<Option<Chunk>> {
         // An end that was asked for later may have copies before it that are newer than `newest`.
         while self.newest.is_none() || self.last != self.newest || self.give_up.is_some() || self.is_put_back {
             if let Some(chunk) = self.scan.next().await? {

@@ -9,7 +9,7 @@ use super::Target;
 use super::position::{Position, Signature};
 use super::survivors::Survivors;
 use super::tail::Tail;
-use crate::link_id::{LinkId, Origin};
+use crate::link_id::LinkId;
 use crate::state::{TopicIds, passing};
 
 pub(super) struct Takeover {
@@ -24,7 +24,7 @@ pub(super) async fn plan(
     saved: Option<Position>,
 ) -> Result<Takeover> {
     let client = &target.site.client;
-    let signature = Signature { origin: Origin::of(&lane.partition.cluster), target: partition.cluster.clone() };
+    let signature = Signature::between(&lane.partition, partition);
     // In this order, so that the epoch is no newer than the end, and the producers are no older.
     let leader_epoch = target.leader_epoch(partition).context("the topic has just been deleted")?;
     let end = client.offset(partition, Place::End(Isolation::Uncommitted)).await.map_err(passing)?;
@@ -36,6 +36,7 @@ pub(super) async fn plan(
         topics,
         source: lane.start,
         mark: end,
+        first_mark: saved.as_ref().filter(|saved| saved.topics == topics).map_or(end, |saved| saved.first_mark),
         leader_epoch,
         reserved: saved.as_ref().and_then(|saved| saved.reserved).max(newest.map(|stamp| stamp.identity)),
         last: newest,
@@ -58,7 +59,7 @@ pub(super) async fn plan(
             if saved.source > lane.start && position.source == lane.start { at_end } else { position }
         }
         None if newest.is_some() || starts_with_copy(target, partition, end, &signature).await? => {
-            Position { mark: 0, last: None, ..at_end }
+            Position { mark: 0, first_mark: 0, last: None, ..at_end }
         }
         None => at_end,
     };

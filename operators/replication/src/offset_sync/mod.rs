@@ -1,5 +1,6 @@
 //! `offset_sync`: records where a mirror's copies land, and keeps each group's standby offsets translated.
 
+mod arrivals;
 mod groups;
 mod plan;
 mod publish;
@@ -12,6 +13,7 @@ mod translate;
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use twinlog_engine::operator::{LaneInfo, Operator};
@@ -20,11 +22,16 @@ use twinlog_engine::run::Share;
 use twinlog_engine::{Result, async_trait};
 
 use self::publish::{Demand, PublishRuns};
+pub use self::round::{Placing, Round, SOURCE, TARGET};
+pub use self::sides::{Side, Verdict, decide, ruling};
+pub use self::survey::{Survey, ask_all};
 use crate::link::Link;
 use crate::mirror::MirrorConfig;
+use crate::pulse::group_freshness;
 use crate::selection::Selection;
 use crate::sites::{Site, check_cluster};
 use crate::source::KafkaSourceConfig;
+use crate::state::Freshness;
 
 /// Follows a `mirror`, and places consumer groups on its target so that they can move there and skip no record.
 #[derive(Deserialize, JsonSchema)]
@@ -84,6 +91,7 @@ impl Config for OffsetSyncConfig {
             others: others.into_iter().map(other).collect::<Result<_>>()?,
             groups: Selection::of_groups(&self.groups, &self.exclude_groups),
             demand: Arc::default(),
+            freshness: group_freshness(place),
         })
     }
 }
@@ -93,8 +101,9 @@ pub struct OffsetSync {
     link: Link,
     has_reverse: bool,
     others: Vec<Other>,
-    groups: Selection,
+    pub groups: Selection,
     demand: Arc<Demand>,
+    freshness: Arc<Mutex<Freshness>>,
 }
 
 /// A third cluster that is also copied to the link's target.
@@ -112,6 +121,10 @@ impl Operator for OffsetSync {
     }
 
     async fn serve(&self, share: &Share) -> Result<()> {
-        self.keep_groups_placed(share).await
+        tokio::select! {
+            biased;
+            result = self.keep_groups_placed(share) => result,
+            never = self.keep_watching_arrivals() => never,
+        }
     }
 }

@@ -2,27 +2,24 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use anyhow::bail;
 use twinlog_engine::operator::Partition;
 use twinlog_engine::{Error, Offset, Result};
 use twinlog_kafka::Commit;
 
-use super::round::Round;
-use super::sides::{Verdict, decide};
+use super::round::{Placing, Round, SOURCE, TARGET};
+use super::sides::{Side, Verdict, decide};
 use super::survey::retell;
-use crate::state::{Entry, GroupKey, Key, Ownership};
-
-/// The places of the link's own clusters among the sides.
-const SOURCE: usize = 0;
-const TARGET: usize = 1;
+use crate::state::{Arrival, Entry, GroupKey, Key, Mover};
 
 #[derive(Default)]
 pub(super) struct Plan {
     /// What to record in each slot.
     pub entries: BTreeMap<usize, Vec<Entry>>,
-    /// For each group, its commits, each with the slot that must have been written first.
-    pub commits: BTreeMap<Arc<str>, Vec<(usize, Commit)>>,
+    /// For each group, its commits, each with the term that must have been recorded first.
+    pub commits: BTreeMap<Arc<str>, Vec<(GroupKey, u64, Commit)>>,
     /// The groups that have just moved to the target.
     pub moved: BTreeSet<Arc<str>>,
     /// For groups with no members, how many records they would read again on the target.
@@ -63,27 +60,21 @@ impl Plan {
         plan
     }
 
-    fn add(&mut self, key: &GroupKey, source: &Partition, round: &Round, before: &Seen) -> Result<()> {
-        let Some(placing) = round.placing[source].as_ref().map_err(retell)? else { return Ok(()) };
-        let mut sides = vec![round.source.side(key)?, round.target.side(key)?];
-        sides.extend(round.others.iter().filter_map(|other| other.side(key).ok()));
+    fn add<'a>(&mut self, key: &GroupKey, source: &'a Partition, round: &Round<'a>, before: &Seen) -> Result<()> {
+        let sides = round.sides(key)?;
         if sides.iter().all(|side| side.offset.is_none()) {
             self.record(key, Entry::Removed(Key::Group(key.clone())));
+            self.record(key, Entry::Removed(Key::Arrival(key.clone())));
             return Ok(());
         }
+        let Some(placing) = round.placing(source)? else { return Ok(()) };
         let (side, term) = match decide(&sides) {
             Verdict::Active { side, term } => (side, term),
             Verdict::Elsewhere => return Ok(()),
             Verdict::Conflict(conflict) => bail!(conflict.explain()),
         };
         let (active, standby) = (&sides[side], &sides[TARGET]);
-        let mut record = Ownership {
-            term,
-            active: active.cluster.clone(),
-            active_offset: active.offset,
-            ceiling: standby.record.as_ref().and_then(|record| record.ceiling),
-            topic: placing.target.topic_id,
-        };
+        let mut record = standby.next_record(term, active, &placing.target);
         let is_unplaced = standby.offset.is_some() && sides.iter().all(|side| side.record.is_none());
         let is_new_term = standby.record.as_ref().is_none_or(|recorded| recorded.term < term);
 
@@ -91,20 +82,22 @@ impl Plan {
             // A record with no ceiling marks the offset as someone else's.
             (SOURCE, _) if is_unplaced && before.lacked(key, source) => {}
             (SOURCE, Some(commit)) => {
-                // Below the log's start, a consumer would jump to its end.
-                let offset = placing.routes.translate(commit.offset).max(placing.log_start);
-                record.ceiling = record.ceiling.max(standby.offset).max(Some(offset));
+                let offset = placing.translate(commit.offset);
+                record.place(offset, standby.offset);
                 if !active.has_members {
                     *self.replays.entry(key.group.clone()).or_default() += placing.routes.replay(commit.offset, offset);
                 }
                 let wanted = Commit { offset, ..commit.clone() };
                 if round.target.commits.get(key) != Some(&wanted) {
-                    self.commits.entry(key.group.clone()).or_default().push((key.slot(), wanted));
+                    self.commits.entry(key.group.clone()).or_default().push((key.clone(), term, wanted));
                 }
             }
             // Recorded here too, since there may be no link back.
             (TARGET, _) if is_new_term && standby.offset.is_some() => {
                 self.moved.extend(standby.record.is_some().then(|| key.group.clone()));
+                if let Some(arrival) = unannounced_arrival(&sides, term, placing, round.source.site.name()) {
+                    self.record(key, Entry::Arrival(key.clone(), arrival));
+                }
             }
             _ => return Ok(()),
         }
@@ -117,4 +110,25 @@ impl Plan {
     fn record(&mut self, key: &GroupKey, entry: Entry) {
         self.entries.entry(key.slot()).or_default().push(entry);
     }
+}
+
+/// For a group whose consumers have come to the target by themselves. `None` unless they came from the source.
+fn unannounced_arrival(sides: &[Side], term: u64, placing: &Placing, from: &str) -> Option<Arrival> {
+    let (source, before) = (&sides[SOURCE], sides[TARGET].record.as_ref()?);
+    let placed = before.placed.filter(|_| before.active == source.cluster)?;
+    // The link back may have seen the move first, and have replaced the offset on the source.
+    let left = source.record.as_ref().filter(|record| record.term == term).map_or(source.offset, |record| record.left);
+    let is_early = left.is_some_and(|left| Some(left) != before.active_offset || !placing.routes.has_copied(left));
+    Some(Arrival {
+        term,
+        how: Mover::Consumers,
+        at: SystemTime::now(),
+        from: from.to_owned(),
+        left,
+        replaced: Some(placed),
+        placed,
+        replay: left.map(|left| placing.routes.replay(left, placed)),
+        is_early,
+        first: None,
+    })
 }

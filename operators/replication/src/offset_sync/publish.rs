@@ -11,7 +11,7 @@ use twinlog_engine::operator::{LaneInfo, Partition, Receipt, Tracker};
 use twinlog_engine::{Result, async_trait};
 
 use crate::runs::{Marks, Readers, Runs};
-use crate::state::{AllRuns, Entry, LaneKey, RecentRuns, StateTopic, TopicIds};
+use crate::state::{AllRuns, Entry, LaneKey, Orphans, PartitionKey, RecentRuns, StateTopic, TopicIds};
 
 const EVERY: Duration = Duration::from_millis(500);
 /// The runs that a link's lanes on one worker share evenly, and the least and most that one of them gets.
@@ -56,6 +56,13 @@ impl Tracker for PublishRuns {
             _ => bail!("`offset_sync` follows one mirror only"),
         };
         let topics = TopicIds { source: self.source.topic_id, target: placement.partition.topic_id };
+        if self.known.as_ref().is_some_and(|(known, _)| known.source != topics.source && known.target == topics.target)
+        {
+            // The source was re-created, and the runs of its earlier copies are about to go.
+            let (key, below) = (PartitionKey::of(&self.source), placement.target.start);
+            let orphans = Orphans { topic: topics.target, donor: None, below };
+            self.state.write(key.slot(), vec![Entry::Orphans(key, orphans)]).await?;
+        }
         let known = self.known.take().filter(|(known, _)| *known == topics);
         let (_, runs) = self.known.insert(known.unwrap_or((topics, Runs::default())));
         // A term's first commit is always written, so that readers no longer heed the last owner.

@@ -4,73 +4,138 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::anyhow;
 use futures::future::join_all;
 use tokio::time::{Instant, timeout};
-use twinlog_engine::operator::{Partition, slot_of};
+use twinlog_engine::operator::{Partition, Passing, slot_of};
+use twinlog_engine::pipeline::Patterns;
 use twinlog_engine::{Error, Offset, Result};
 use twinlog_kafka::{Place, ResponseError};
 
 use super::OffsetSync;
-use super::survey::{Survey, ask_all};
+use super::sides::Side;
+use super::survey::{Survey, ask_all, retell};
 use super::translate::Routes;
 use crate::runs::Readers;
+use crate::sites::Site;
 use crate::state::{GroupKey, PIPELINE_SLOT, View, passing};
 
 /// A third cluster that takes longer than this is left out for a while, so that it cannot delay the other two.
 const WAIT_FOR_OTHERS: Duration = Duration::from_secs(1);
 const OTHERS_REST: Duration = Duration::from_secs(10);
 
-pub(super) struct Round<'a> {
+/// The places of the link's own clusters among the sides.
+pub const SOURCE: usize = 0;
+pub const TARGET: usize = 1;
+
+pub struct Round<'a> {
     pub source: Survey<'a>,
     pub target: Survey<'a>,
     pub others: Vec<Survey<'a>>,
     /// Each group's partitions that this worker owns, with an offset or a record on either side.
     pub positions: BTreeMap<GroupKey, &'a Partition>,
-    /// For each of those partitions: `None` if this link has nothing to place groups on.
-    pub placing: HashMap<&'a Partition, Result<Option<Placing>>>,
+    /// For each of those partitions: `None` if another pipeline copies it.
+    placing: HashMap<&'a Partition, Result<Option<Placing>>>,
 }
 
 /// What it takes to place groups on one partition.
-pub(super) struct Placing {
+pub struct Placing {
     pub target: Partition,
     pub log_start: Offset,
     pub routes: Routes,
 }
 
+impl Placing {
+    /// The offset on the target for a group that has committed `offset` on the source.
+    pub fn translate(&self, offset: Offset) -> Offset {
+        // Below the log's start, a consumer would jump to its end.
+        self.routes.translate(offset).max(self.log_start)
+    }
+
+    /// What it takes to place groups on a partition of the link's source.
+    pub async fn find(
+        node: &OffsetSync,
+        partition: &Partition,
+        from: &Survey<'_>,
+        to: &Survey<'_>,
+    ) -> Result<Option<Self>> {
+        let missing = || anyhow!("{} has no {partition}", to.site.name()).context(Passing);
+        let target = to.metadata.partition(&partition.topic, partition.index).ok_or_else(missing)?;
+        let Some(routes) = node.routes(partition, &target, from)? else { return Ok(None) };
+        let log_start = to.site.client.offset(&target, Place::Start).await.map_err(passing)?;
+        Ok(Some(Self { target, log_start, routes }))
+    }
+}
+
 impl<'a> Round<'a> {
+    /// One look for a command, at the groups that it wants among those that the node covers.
+    pub async fn once(node: &'a OffsetSync, partitions: &'a [Partition], wanted: Option<&Patterns>) -> Result<Self> {
+        Self::look(node, partitions, wanted, &mut vec![Instant::now(); node.others.len()]).await
+    }
+
     /// `rested` says when each third cluster may be asked again.
     pub(super) async fn look(
         node: &'a OffsetSync,
         partitions: &'a [Partition],
+        wanted: Option<&Patterns>,
         rested: &mut [Instant],
     ) -> Result<Self> {
+        let covers = |group: &str| node.groups.covers(group) && wanted.is_none_or(|wanted| wanted.matches(group));
         let (mut source, mut target) = tokio::try_join!(Survey::list(&node.link.from), Survey::list(&node.link.to))?;
         let owned: HashMap<_, _> = partitions.iter().map(|it| ((it.topic.clone(), it.index), it)).collect();
         let position = |key: &GroupKey| Some((key.clone(), *owned.get(&(key.topic.clone(), key.index))?));
         let mut positions = BTreeMap::new();
         for slot in partitions.iter().map(|it| slot_of(&it.topic, it.index)).collect::<BTreeSet<_>>() {
-            let is_covered = |key: &&GroupKey| node.groups.covers(&key.group);
+            let is_covered = |key: &&GroupKey| covers(&key.group);
             let recorded = |view: &View| positions.extend(view.groups.keys().filter(is_covered).filter_map(position));
             // A damaged slot is reported below, for the groups that have offsets in it.
             node.link.to.state.read(slot, recorded).ok();
         }
 
-        let listed = source.groups.keys().chain(target.groups.keys()).filter(|group| node.groups.covers(group));
+        let listed = source.groups.keys().chain(target.groups.keys()).filter(|group| covers(group));
         let groups =
             listed.map(|group| group.as_str().into()).chain(positions.keys().map(|key| key.group.clone())).collect();
         tokio::join!(source.read_offsets(&groups), target.read_offsets(&groups));
         positions.extend(source.commits.keys().chain(target.commits.keys()).filter_map(position));
 
         let slots = positions.keys().map(GroupKey::slot).chain([PIPELINE_SLOT]).collect();
-        let others = survey_others(node, rested, &groups, &slots).await;
+        let mut others = survey_others(node, rested, &groups, &slots).await;
         tokio::join!(source.read_state(&slots), target.read_state(&slots));
         // A one-way link needs no right to read its source's state.
         source.unread_slots.retain(|_, error| node.has_reverse || !is_denied(error));
 
+        let declared = |site: &Site| site.state.read(PIPELINE_SLOT, |view| view.lost.clone()).unwrap_or_default();
+        let lost = [declared(source.site), declared(target.site)];
+        for survey in others.iter_mut().chain([&mut source, &mut target]) {
+            survey.is_lost = lost.iter().any(|lost| lost.contains_key(&node.link.key_of(survey.site)));
+        }
+
         let read: BTreeSet<_> = positions.values().copied().collect();
-        let placing = ask_all(&read, |partition| placing(node, partition, &source, &target)).await;
+        let placing = ask_all(&read, |partition| Placing::find(node, partition, &source, &target)).await;
         let placing = placing.into_iter().map(|(partition, placing)| (*partition, placing)).collect();
         Ok(Self { source, target, others, positions, placing })
+    }
+
+    /// The source's, the target's, and those of the third clusters that answered.
+    pub fn surveys(&self) -> impl Iterator<Item = &Survey<'a>> {
+        [&self.source, &self.target].into_iter().chain(&self.others)
+    }
+
+    /// The name of a cluster that was surveyed.
+    pub fn name_of(&self, side: &Side) -> &'a str {
+        let survey = self.surveys().find(|survey| survey.metadata.cluster_id == side.cluster);
+        survey.expect("each side comes from a survey").site.name()
+    }
+
+    pub fn sides(&self, key: &GroupKey) -> Result<Vec<Side>> {
+        let mut sides = vec![self.source.side(key)?, self.target.side(key)?];
+        sides.extend(self.others.iter().filter_map(|other| other.side(key).ok()));
+        Ok(sides)
+    }
+
+    /// `None` if another pipeline copies the partition.
+    pub fn placing(&self, source: &'a Partition) -> Result<Option<&Placing>> {
+        self.placing[source].as_ref().map(Option::as_ref).map_err(retell)
     }
 
     /// Where the groups stand in each partition.
@@ -107,18 +172,6 @@ async fn survey_others<'a>(
         survey
     });
     join_all(surveys).await.into_iter().flatten().collect()
-}
-
-async fn placing(
-    node: &OffsetSync,
-    partition: &Partition,
-    from: &Survey<'_>,
-    to: &Survey<'_>,
-) -> Result<Option<Placing>> {
-    let Some(target) = to.metadata.partition(&partition.topic, partition.index) else { return Ok(None) };
-    let Some(routes) = node.routes(partition, &target, from)? else { return Ok(None) };
-    let log_start = to.site.client.offset(&target, Place::Start).await.map_err(passing)?;
-    Ok(Some(Placing { target, log_start, routes }))
 }
 
 fn is_denied(error: &Error) -> bool {

@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use twinlog_engine::Result;
 use twinlog_engine::operator::Partition;
+use twinlog_engine::{Offset, Result};
 
 use super::OffsetSync;
 use super::survey::Survey;
 use super::translate::{Inbound, Routes};
 use crate::sites::Site;
-use crate::state::{LaneKey, LaneState, PIPELINE_SLOT, SiteKey, TopicIds};
+use crate::state::{LaneKey, LaneState, PIPELINE_SLOT, PartitionKey, TopicIds};
 
 impl OffsetSync {
     /// `None` if another pipeline copies the partition. A link that has published nothing counts as having copied
@@ -41,11 +41,12 @@ impl OffsetSync {
             forward: runs(to, &source.cluster, TopicIds { source: source.topic_id, target: target.topic_id })?,
             reverse: inbound(&target.cluster, target.topic_id, self.has_reverse)?,
             others: Vec::new(),
+            untraced_below: self.untraced_below(source, target)?,
         };
 
         let mut configured = BTreeSet::new();
         for other in self.others.iter().filter(|other| other.feeds_source) {
-            let key = SiteKey { pipeline: self.link.pipeline.clone(), name: other.site.name().to_owned() };
+            let key = self.link.key_of(&other.site);
             match to.state.read(PIPELINE_SLOT, |view| view.sites.get(&key).cloned())? {
                 Some(id) => drop(configured.insert(id)),
                 None => routes.others.push((Inbound { is_live: true, ..Inbound::default() }, Arc::default())),
@@ -61,5 +62,31 @@ impl OffsetSync {
             }
         }
         Ok(Some(routes))
+    }
+
+    /// Where the orphans on the source end, if the target has some too. Only the link of a refill can trace them.
+    fn untraced_below(&self, source: &Partition, target: &Partition) -> Result<Offset> {
+        let key = PartitionKey::of(source);
+        let orphans = |site: &Site, partition: &Partition| {
+            site.state
+                .read(key.slot(), |view| view.orphans.get(&key).filter(|it| it.topic == partition.topic_id).cloned())
+        };
+        let (Some(here), Some(there)) = (orphans(&self.link.from, source)?, orphans(&self.link.to, target)?) else {
+            return Ok(0);
+        };
+        match here.donor {
+            _ if there.donor.as_ref() == Some(&source.cluster) => Ok(0),
+            None => Ok(here.below),
+            Some(donor) if donor == target.cluster => Ok(0),
+            Some(donor) => {
+                self.link.from.state.read_lane(&LaneKey { reader: donor, ..LaneKey::mirrored(source) }, |lane| {
+                    let refill =
+                        lane.published.as_ref().filter(|it| it.topics.target == source.topic_id).map(|it| &it.runs);
+                    refill
+                        .filter(|runs| runs.marks().source >= here.below)
+                        .map_or(Offset::MAX, |runs| runs.forward(here.below))
+                })
+            }
+        }
     }
 }

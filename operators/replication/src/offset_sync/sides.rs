@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use twinlog_engine::Offset;
+use twinlog_engine::operator::Partition;
 
 use crate::state::Ownership;
 
@@ -13,9 +14,34 @@ use crate::state::Ownership;
 #[derive(Clone, Debug)]
 pub struct Side {
     pub cluster: Arc<str>,
+    /// Whether a failover has declared it lost. Nothing that it shows can then make it the active side.
+    pub is_lost: bool,
     pub has_members: bool,
     pub offset: Option<Offset>,
     pub record: Option<Ownership>,
+}
+
+impl Side {
+    /// What to record on this side, whose partition is `here`, to say that the group is on `active`.
+    pub fn next_record(&self, term: u64, active: &Side, here: &Partition) -> Ownership {
+        let last = self.record.clone().unwrap_or_default();
+        let left = if last.term == term { last.left } else { self.offset };
+        Ownership {
+            term,
+            active: active.cluster.clone(),
+            active_offset: active.offset,
+            left,
+            topic: here.topic_id,
+            ..last
+        }
+    }
+}
+
+impl Ownership {
+    /// Notes that twinlog is about to commit `offset` in the place of `replaced`.
+    pub fn place(&mut self, offset: Offset, replaced: Option<Offset>) {
+        (self.ceiling, self.placed) = (self.ceiling.max(replaced).max(Some(offset)), Some(offset));
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -33,34 +59,48 @@ pub enum Conflict {
     MembersOnBoth,
     BothMoved,
     NeverPlaced,
+    MembersOnLost,
 }
 
 impl Conflict {
     pub fn explain(self) -> &'static str {
         match self {
             Self::MembersOnBoth => "it is active on both sides; stop its consumers on one",
-            Self::BothMoved => "it has moved on both sides and has no members; start its consumers on the right one",
-            Self::NeverPlaced => "it has an offset on a standby that twinlog never placed; delete it there",
+            Self::BothMoved => "it has moved on both sides and has no members; choose one with `twinlog switch`",
+            Self::NeverPlaced => {
+                "it has an offset on a standby that twinlog never placed; choose a side with `twinlog switch`"
+            }
+            Self::MembersOnLost => "it has members on a cluster that was declared lost; stop them",
         }
     }
 }
 
-pub fn decide(sides: &[Side]) -> Verdict {
-    let those = |test: &dyn Fn(&Side) -> bool| (0..sides.len()).filter(|&side| test(&sides[side])).collect::<Vec<_>>();
+/// The highest term that is recorded, and its active cluster if the records agree on one.
+pub fn ruling(sides: &[Side]) -> (u64, Option<&Arc<str>>) {
     let records = || sides.iter().filter_map(|side| side.record.as_ref());
     let term = records().map(|record| record.term).max().unwrap_or(0);
     let mut rulings = records().filter(|record| record.term == term).map(|record| &record.active);
-    let ruling = rulings.next().filter(|first| rulings.all(|other| other == *first));
+    (term, rulings.next().filter(|first| rulings.all(|other| other == *first)))
+}
+
+pub fn decide(sides: &[Side]) -> Verdict {
+    let those = |test: &dyn Fn(&Side) -> bool| {
+        (0..sides.len()).filter(|&side| !sides[side].is_lost && test(&sides[side])).collect::<Vec<_>>()
+    };
+    let (term, ruling) = ruling(sides);
     let is_ruled = |side: &Side| Some(&side.cluster) == ruling;
     let active = |side: usize| Verdict::Active { side, term: term + u64::from(!is_ruled(&sides[side])) };
     // A record of an earlier term was made before this side's own time as the active one.
     let standby_record = |side: &Side| side.record.clone().filter(|record| record.term == term && !is_ruled(side));
 
+    if sides.iter().any(|side| side.is_lost && side.has_members) {
+        return Verdict::Conflict(Conflict::MembersOnLost);
+    }
     let with_members = those(&|side| side.has_members);
     if with_members.len() > 1 {
         return Verdict::Conflict(Conflict::MembersOnBoth);
     }
-    if sides.iter().any(|side| side.offset.is_some() && standby_record(side).is_some_and(|it| it.ceiling.is_none())) {
+    if !those(&|side| side.offset.is_some() && standby_record(side).is_some_and(|it| it.ceiling.is_none())).is_empty() {
         return Verdict::Conflict(Conflict::NeverPlaced);
     }
     if let [side] = with_members[..] {
@@ -73,7 +113,7 @@ pub fn decide(sides: &[Side]) -> Verdict {
             _ => Verdict::Conflict(Conflict::BothMoved),
         };
     }
-    let ruled = sides.iter().position(is_ruled);
+    let ruled = those(&is_ruled).pop();
     let active_offset = ruled.and_then(|side| sides[side].offset);
     let is_as_recorded = |record: Ownership| active_offset.is_none() || active_offset == record.active_offset;
     match those(&|side| standby_record(side).is_some_and(|record| side.offset > record.ceiling))[..] {
@@ -88,7 +128,7 @@ mod tests {
     use super::*;
 
     fn side(cluster: &str, offset: Option<Offset>) -> Side {
-        Side { cluster: cluster.into(), has_members: false, offset, record: None }
+        Side { cluster: cluster.into(), is_lost: false, has_members: false, offset, record: None }
     }
 
     fn with_members(side: Side) -> Side {
@@ -98,7 +138,7 @@ mod tests {
     /// A standby of `active`, which stood at 100.
     fn standby(side: Side, term: u64, active: &str, ceiling: Option<Offset>) -> Side {
         let record =
-            Ownership { term, active: active.into(), active_offset: Some(100), ceiling, topic: Default::default() };
+            Ownership { term, active: active.into(), active_offset: Some(100), ceiling, ..Ownership::default() };
         Side { record: Some(record), ..side }
     }
 
@@ -148,6 +188,14 @@ mod tests {
     #[test]
     fn a_group_that_is_deleted_on_its_active_side_is_not_brought_back() {
         assert_eq!(decide(&[side("a", None), standby(side("b", Some(90)), 4, "a", Some(90))]), active(0, 4));
+    }
+
+    #[test]
+    fn nothing_on_a_lost_cluster_makes_it_the_active_side() {
+        let lost = |offset| Side { is_lost: true, ..standby(side("a", Some(offset)), 4, "b", Some(90)) };
+        let survivor = side("b", Some(100));
+        assert_eq!(decide(&[lost(500), survivor.clone()]), active(1, 4));
+        assert_eq!(decide(&[with_members(lost(90)), survivor]), Verdict::Conflict(Conflict::MembersOnLost));
     }
 
     #[test]

@@ -19,9 +19,10 @@ use crate::state::{GroupKey, passing};
 /// Once some answers are in, this long without another ends the wait for the rest.
 const STRAGGLER_TIME: Duration = Duration::from_secs(1);
 
-pub(super) struct Survey<'a> {
+pub struct Survey<'a> {
     pub site: &'a Site,
     pub metadata: Arc<Metadata>,
+    pub is_lost: bool,
     /// Every group, and whether it has members.
     pub groups: HashMap<String, bool>,
     /// The pipelines whose workers have a group here. Kafka drops one a week after its last member has left.
@@ -32,17 +33,26 @@ pub(super) struct Survey<'a> {
 }
 
 impl<'a> Survey<'a> {
-    pub(super) async fn list(site: &'a Site) -> Result<Self> {
+    pub async fn list(site: &'a Site) -> Result<Self> {
         let (metadata, groups) = tokio::try_join!(site.client.metadata(), site.client.groups()).map_err(passing)?;
         let workers = groups.keys().filter(|group| !group.ends_with(".progress"));
         let pipelines =
             workers.filter_map(|group| Some(group.strip_prefix("twinlog.")?.rsplit_once('.')?.0.to_owned()));
         let (commits, unread_groups, unread_slots) = Default::default();
-        Ok(Self { site, metadata, pipelines: pipelines.collect(), groups, commits, unread_groups, unread_slots })
+        Ok(Self {
+            site,
+            metadata,
+            is_lost: false,
+            pipelines: pipelines.collect(),
+            groups,
+            commits,
+            unread_groups,
+            unread_slots,
+        })
     }
 
     /// Asks even for groups that are not listed, since a list leaves out those whose coordinator is moving.
-    pub(super) async fn read_offsets(&mut self, groups: &BTreeSet<Arc<str>>) {
+    pub async fn read_offsets(&mut self, groups: &BTreeSet<Arc<str>>) {
         let client = &self.site.client;
         for (group, answer) in
             ask_all(groups, |group| async move { client.committed(group).await.map_err(passing) }).await
@@ -57,12 +67,16 @@ impl<'a> Survey<'a> {
     }
 
     /// A commit of twinlog's is recorded before it is made, so the state must be read after the offsets.
-    pub(super) async fn read_state(&mut self, slots: &BTreeSet<usize>) {
+    pub async fn read_state(&mut self, slots: &BTreeSet<usize>) {
         let answers = ask_all(slots, |&slot| self.site.state.catch_up(slot)).await;
         self.unread_slots = answers.into_iter().filter_map(|(&slot, answer)| Some((slot, answer.err()?))).collect();
     }
 
-    pub(super) fn side(&self, key: &GroupKey) -> Result<Side> {
+    pub fn has_members(&self, group: &str) -> bool {
+        self.groups.get(group) == Some(&true)
+    }
+
+    pub fn side(&self, key: &GroupKey) -> Result<Side> {
         if let Some(error) = self.unread_groups.get(&key.group).or(self.unread_slots.get(&key.slot())) {
             return Err(retell(error));
         }
@@ -70,7 +84,8 @@ impl<'a> Survey<'a> {
         let record = self.site.state.read(key.slot(), |view| view.groups.get(key).cloned())?;
         Ok(Side {
             cluster: self.metadata.cluster_id.clone(),
-            has_members: self.groups.get(&*key.group) == Some(&true),
+            is_lost: self.is_lost,
+            has_members: self.has_members(&key.group),
             offset: self.commits.get(key).map(|commit| commit.offset),
             record: record.filter(|record| Some(record.topic) == topic),
         })
@@ -78,7 +93,7 @@ impl<'a> Survey<'a> {
 }
 
 /// Asks about many things at once. One whose broker is missing must not hold up the rest.
-pub(super) async fn ask_all<'q, Q: Ord, A, F: Future<Output = Result<A>>>(
+pub async fn ask_all<'q, Q: Ord, A, F: Future<Output = Result<A>>>(
     questions: &'q BTreeSet<Q>,
     ask: impl Fn(&'q Q) -> F,
 ) -> Vec<(&'q Q, Result<A>)> {

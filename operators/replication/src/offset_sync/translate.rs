@@ -17,6 +17,8 @@ pub struct Routes {
     pub reverse: Inbound,
     /// For each other origin, its runs to A and to B.
     pub others: Vec<(Inbound, Arc<Runs>)>,
+    /// Below this offset, A may have records that B has too, but that no runs cover.
+    pub untraced_below: Offset,
 }
 
 /// A link into A.
@@ -34,29 +36,74 @@ impl Inbound {
     }
 }
 
+/// A place on B that no unread record of one origin lies below.
+struct Frontier {
+    offset: Offset,
+    /// Whether it is that of such a record. Otherwise it is a mark, which will rise.
+    is_record: bool,
+}
+
 impl Routes {
     /// The offset on B for a group that has read all below `offset` on A.
     pub fn translate(&self, offset: Offset) -> Offset {
+        self.frontiers(offset).map(|frontier| frontier.offset).min().expect("A is always an origin")
+    }
+
+    fn frontiers(&self, offset: Offset) -> impl Iterator<Item = Frontier> {
+        let copied = |runs: &Runs, first_unread| {
+            let offset = runs.forward(first_unread);
+            Frontier { offset, is_record: runs.reaches(offset) }
+        };
         let into_b = || self.others.iter().map(|(_, to_b)| to_b).chain([&self.forward]);
         let written_on_b = self.reverse.first_unread(offset).map(|mut first_unread| {
             // The reverse link may not have passed the copies on B yet, but they are not B's own records.
             while let Some(end) = into_b().find_map(|runs| runs.end_of_copies(first_unread)) {
                 first_unread = end;
             }
-            first_unread
+            Frontier { offset: first_unread, is_record: self.reverse.runs.reaches(offset) }
         });
         let written_elsewhere =
-            self.others.iter().filter_map(|(to_a, to_b)| Some(to_b.forward(to_a.first_unread(offset)?)));
-        written_elsewhere.chain(written_on_b).fold(self.forward.forward(offset), Offset::min)
+            self.others.iter().filter_map(move |(to_a, to_b)| Some(copied(to_b, to_a.first_unread(offset)?)));
+        let untraced = (offset < self.untraced_below).then_some(Frontier { offset: 0, is_record: true });
+        written_elsewhere.chain(written_on_b).chain(untraced).chain([copied(&self.forward, offset)])
     }
 
-    /// How many of the records that the group read below `offset` on A lie at or above `start` on B.
+    /// Whether the link from A to B has passed `offset`.
+    pub fn has_copied(&self, offset: Offset) -> bool {
+        self.forward.marks().source >= offset
+    }
+
+    /// Whether waiting could change neither the count nor the size of the replay from `offset` on A to `start` on B.
+    pub fn is_final(&self, offset: Offset, start: Offset) -> bool {
+        let is_traced = |to_a: &Inbound| !to_a.is_live || to_a.runs.marks().target >= offset;
+        let has_arrived =
+            |(to_a, to_b): &(Inbound, Arc<Runs>)| is_traced(to_a) && to_b.marks().source >= to_a.runs.back(offset);
+        let is_pinned = || self.frontiers(offset).any(|frontier| frontier.is_record && frontier.offset <= start);
+        self.has_copied(offset)
+            && is_traced(&self.reverse)
+            && self.others.iter().all(has_arrived)
+            && (self.replay(offset, start) == 0 || is_pinned())
+    }
+
+    /// How many of the records that the group read below `offset` on A lie at or above `start` on B, or will.
     /// Where runs are inexact, the count is only close.
     pub fn replay(&self, offset: Offset, start: Offset) -> Offset {
         let others = self.others.iter().map(|(to_a, to_b)| (to_b, to_a.runs.back(offset)));
         let copies =
             others.chain([(&self.forward, offset)]).map(|(runs, read)| runs.copies_in(start..runs.forward(read)));
-        copies.sum::<Offset>() + self.reverse.runs.originals_in(start..self.reverse.runs.back(offset))
+        copies.sum::<Offset>()
+            + self.reverse.runs.originals_in(start..self.reverse.runs.back(offset))
+            + self.read_but_uncopied(offset)
+    }
+
+    fn read_but_uncopied(&self, offset: Offset) -> Offset {
+        let unpassed = self.forward.marks().source.min(offset)..offset;
+        let into_a = self.others.iter().map(|(to_a, _)| to_a).chain([&self.reverse]);
+        let written_on_a =
+            unpassed.end - unpassed.start - into_a.map(|to_a| to_a.runs.copies_in(unpassed.clone())).sum::<Offset>();
+        let written_elsewhere =
+            self.others.iter().map(|(to_a, to_b)| to_a.runs.originals_in(to_b.marks().source..to_a.runs.back(offset)));
+        written_on_a.max(0) + written_elsewhere.sum::<Offset>()
     }
 }
 

@@ -9,22 +9,11 @@ use twinlog_engine::operator::Partition;
 use twinlog_engine::{Offset, Result};
 use twinlog_kafka::{Client, Isolation, Read, Reader};
 
-use crate::sites::create_own_topic;
+use crate::side_topic::{self, SideTopic};
 use crate::source::committed::{ends_at, sift};
 
 /// The topic that skipped records go to.
 pub const DEAD_LETTERS: &str = "twinlog.dead-letters";
-
-/// It must take what another topic refused, and keep it until someone has looked.
-const SETTINGS: [(&str, &str); 7] = [
-    ("cleanup.policy", "delete"),
-    ("retention.ms", "-1"),
-    ("retention.bytes", "-1"),
-    ("max.message.bytes", "134217728"),
-    ("message.timestamp.type", "CreateTime"),
-    ("message.timestamp.before.max.ms", "9223372036854775807"),
-    ("message.timestamp.after.max.ms", "9223372036854775807"),
-];
 
 pub(super) struct DeadLetter {
     record: Record,
@@ -50,24 +39,12 @@ impl DeadLetter {
             }
             _ => bail!("{partition} no longer has offset {offset}"),
         };
-        let about = [
-            ("twinlog.topic", partition.topic.to_string()),
-            ("twinlog.partition", partition.index.to_string()),
-            ("twinlog.offset", offset.to_string()),
-            ("twinlog.reason", reason.to_owned()),
-        ];
-        record.headers.extend(about.map(|(key, value)| (key.into(), Some(value.into()))));
+        side_topic::label(&mut record, partition, offset, reason);
         Ok(Self { record, codec, offsets: offset..end })
     }
 
     pub(super) async fn write(&self, client: &dyn Client) -> Result<()> {
-        if !client.metadata().await?.topics.contains_key(DEAD_LETTERS) {
-            create_own_topic(client, DEAD_LETTERS, 1, &SETTINGS).await?;
-        }
-        let partition = client.fresh_metadata().await?.partition(DEAD_LETTERS, 0);
-        let partition = partition.with_context(|| format!("{DEAD_LETTERS} does not exist on {}", client.name()))?;
-        client.produce(&partition, batch::encode(std::slice::from_ref(&self.record), self.codec)?).await?;
-        Ok(())
+        SideTopic::open(client, DEAD_LETTERS).await?.write(std::slice::from_ref(&self.record), self.codec).await
     }
 }
 

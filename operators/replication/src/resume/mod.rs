@@ -10,20 +10,17 @@ use std::sync::Arc;
 use anyhow::{Context, ensure};
 use futures::future::try_join_all;
 use serde::Serialize;
-use twinlog_engine::operator::{Partition, Passing, Receipt, Saved, Store};
+use twinlog_engine::operator::{Partition, Saved, Store};
 use twinlog_engine::pipeline::{Pipeline, Unknown};
 use twinlog_engine::{Offset, Result};
 use twinlog_kafka::Place;
 
 pub use self::dead_letter::DEAD_LETTERS;
 use self::dead_letter::DeadLetter;
-use crate::mirror::forget_copies;
+use crate::mirror::start_over;
 use crate::remedy::Remedy;
 use crate::route::Route;
 use crate::source::Cursor;
-
-/// A worker's own retry can take the claim away at any moment.
-const ATTEMPTS: usize = 10;
 
 pub struct Request<'a> {
     /// `TOPIC` or `TOPIC/PARTITION`.
@@ -60,6 +57,15 @@ pub enum Action {
     },
     /// A skip was asked for, and refused.
     NoRecordAtFault,
+    /// Copying the source's own records again would leave out those of other origins.
+    NeedsRebuild,
+}
+
+impl Action {
+    /// Whether the partition stays held.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self, Self::NoRecordAtFault | Self::NeedsRebuild)
+    }
 }
 
 pub async fn resume(pipeline: &Pipeline, request: &Request<'_>) -> Result<Vec<Outcome>> {
@@ -92,27 +98,30 @@ async fn release(route: &Route, partition: &Partition, request: &Request<'_>) ->
             let letter = DeadLetter::read(&*route.link.from.client, partition, offset, &held.reason).await?;
             if !request.dry_run {
                 letter.write(&*route.link.from.client).await?;
-                change_checkpoint(route, partition, |saved| skip(saved, &letter.offsets)).await?;
+                route.change_checkpoint(partition, |saved| skip(saved, &letter.offsets)).await?;
             }
             Action::Skip { offsets: letter.offsets }
         }
         (_, true) => Action::NoRecordAtFault,
-        (Remedy::Retry | Remedy::Skip(_), false) => Action::Retry,
+        (Remedy::Wait | Remedy::Retry | Remedy::Skip(_), false) => Action::Retry,
+        (Remedy::Rebuild, false) => Action::NeedsRebuild,
         (Remedy::TakeOver, false) => {
             if !request.dry_run {
-                keep_trying(async || route.store.claim_from(partition, true).await.map(drop)).await?;
+                route.take_over(partition).await?;
             }
             Action::TakeOver
         }
         (Remedy::CopyAgain(duplicates), false) => {
             if !request.dry_run {
                 let start = route.link.from.client.offset(partition, Place::Start).await?;
-                change_checkpoint(route, partition, |saved| start_over(saved, partition, start, duplicates)).await?;
+                route
+                    .change_checkpoint(partition, |saved| start_over(saved, partition, start, duplicates).map(Some))
+                    .await?;
             }
             Action::CopyAgain { duplicates }
         }
     };
-    if !request.dry_run && action != Action::NoRecordAtFault {
+    if !request.dry_run && !action.is_refusal() {
         route.store.set_held(partition, None).await?;
     }
     Ok(Some(Outcome {
@@ -126,29 +135,6 @@ async fn release(route: &Route, partition: &Partition, request: &Request<'_>) ->
     }))
 }
 
-async fn change_checkpoint(
-    route: &Route,
-    partition: &Partition,
-    change: impl Fn(Option<Saved>) -> Result<Option<Saved>>,
-) -> Result<()> {
-    keep_trying(async || {
-        let mut claim = route.store.claim(partition).await?;
-        let Some(saved) = change(claim.saved)? else { return Ok(()) };
-        claim.tracker.commit(&Receipt { saved, placements: Vec::new() }).await
-    })
-    .await
-}
-
-async fn keep_trying(attempt: impl AsyncFn() -> Result<()>) -> Result<()> {
-    for _ in 1..ATTEMPTS {
-        match attempt().await {
-            Err(error) if error.is::<Passing>() => {}
-            result => return result,
-        }
-    }
-    attempt().await
-}
-
 fn skip(saved: Option<Saved>, offsets: &Range<Offset>) -> Result<Option<Saved>> {
     let mut saved = saved.context("the checkpoint has gone")?;
     if saved.offset >= offsets.end {
@@ -157,13 +143,5 @@ fn skip(saved: Option<Saved>, offsets: &Range<Offset>) -> Result<Option<Saved>> 
     ensure!(saved.offset == offsets.start, "the checkpoint has moved to {}, so nothing was skipped", saved.offset);
     Cursor::after_jump(&mut saved, |cursor| cursor.counts.skipped += offsets.end.abs_diff(offsets.start))?;
     saved.offset = offsets.end;
-    Ok(Some(saved))
-}
-
-fn start_over(saved: Option<Saved>, partition: &Partition, start: Offset, repeats: u64) -> Result<Option<Saved>> {
-    let mut saved = saved.unwrap_or_else(|| Cursor::start_at(partition, start));
-    saved.rewind(start);
-    Cursor::after_jump(&mut saved, |_| ())?;
-    forget_copies(&mut saved, repeats)?;
     Ok(Some(saved))
 }

@@ -1,22 +1,31 @@
 //! The source's part of a checkpoint.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
+use twinlog_engine::batch::Batch;
 use twinlog_engine::operator::{Partition, Saved};
 use twinlog_engine::{Offset, Result};
 use twinlog_kafka::EpochEnd;
 use uuid::Uuid;
 
+use crate::link_id::{LinkId, Origin};
 use crate::state::{decode, encode};
 
 /// An unclean election could only go unnoticed by undoing more changes of leader than this.
 const EPOCHS_KEPT: usize = 16;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Cursor {
     pub topic: Uuid,
     /// The latest leader epochs of what was read, each with the offset at which it began.
     epochs: Vec<(i32, Offset)>,
     pub counts: Counts,
+    /// The offsets that `rejoin` has sent to a side topic.
+    pub diverted: Range<Offset>,
+    /// Set by `rebuild`: the copies from each of these origins, below its offset, have lost their originals. So they
+    /// count as the source's own records.
+    pub orphans: Vec<(Origin, Offset)>,
 }
 
 /// Offsets that did not end up on both sides.
@@ -26,14 +35,14 @@ pub struct Counts {
     pub lost: u64,
     /// Read, and then lost by the source.
     pub orphaned: u64,
-    /// Set aside as dead letters.
+    /// Set aside as dead letters, or diverted.
     pub skipped: u64,
 }
 
 impl Cursor {
     /// A first checkpoint.
     pub fn start_at(partition: &Partition, offset: Offset) -> Saved {
-        let cursor = Self { topic: partition.topic_id, epochs: Vec::new(), counts: Counts::default() };
+        let cursor = Self { topic: partition.topic_id, ..Self::default() };
         Saved { offset, source: encode(&cursor), ..Saved::default() }
     }
 
@@ -44,6 +53,26 @@ impl Cursor {
         change(&mut cursor);
         saved.source = encode(&cursor);
         Ok(())
+    }
+
+    /// Carries out on a batch from `cluster` what `rejoin` and `rebuild` have decided.
+    pub fn amend(&self, batch: &mut Batch, cluster: &str) -> Result<()> {
+        for &(origin, below) in &self.orphans {
+            batch.forget_producers(|header| {
+                header.base_offset < below
+                    && LinkId::read(header.producer_id, cluster).is_some_and(|link| link.origin == origin)
+            });
+        }
+        if batch.span().start < self.diverted.end && self.diverted.start < batch.span().end {
+            batch.retain(|record| !self.diverted.contains(&record.offset()))?;
+        }
+        Ok(())
+    }
+
+    /// Forgets what was decided about the offsets from `end` on, which now hold other records.
+    pub fn cut_back(&mut self, end: Offset) {
+        self.diverted.end = self.diverted.end.min(end);
+        self.orphans.iter_mut().for_each(|(_, below)| *below = end.min(*below));
     }
 
     /// A leader epoch whose log has all that was read.
@@ -77,7 +106,7 @@ mod tests {
 
     #[test]
     fn logs_part_where_either_left_the_last_epoch_that_they_share() {
-        let mut cursor = Cursor { topic: Uuid::nil(), epochs: Vec::new(), counts: Counts::default() };
+        let mut cursor = Cursor::default();
         // Checked under leader 5, and then read: epoch 0 from offset 10, and epoch 2 from 50.
         [(5, 10), (0, 10), (0, 30), (2, 50), (2, 90)]
             .into_iter()

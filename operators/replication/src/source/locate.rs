@@ -9,12 +9,7 @@ use super::Cursor;
 use crate::state::{decode, encode, passing};
 
 /// Where a lane of the source `node` starts.
-pub(super) async fn locate(
-    node: &str,
-    client: &dyn Client,
-    partition: &Partition,
-    saved: Option<Saved>,
-) -> Result<Saved> {
+pub async fn locate(node: &str, client: &dyn Client, partition: &Partition, saved: Option<Saved>) -> Result<Saved> {
     let offset = async |place| client.offset(partition, place).await.map_err(passing);
     let Some(mut saved) = saved else { return Ok(Cursor::start_at(partition, offset(Place::Start).await?)) };
     let mut cursor: Cursor = decode(&saved.source)?;
@@ -26,6 +21,7 @@ pub(super) async fn locate(
         saved.rewind(start);
         (saved.offset, cursor.topic) = (start, partition.topic_id);
         cursor.forget_epochs();
+        cursor.cut_back(0);
     } else {
         let end = match cursor.leader_epoch() {
             None => offset(Place::End(Isolation::Uncommitted)).await?,
@@ -41,6 +37,7 @@ pub(super) async fn locate(
                  ({total} so far)"
             );
             saved.rewind(end);
+            cursor.cut_back(end);
         }
         // All below the offset is now known to be in this leader's log.
         cursor.note_epoch(leader_epoch.max(cursor.leader_epoch().unwrap_or(-1)), saved.offset);

@@ -25,10 +25,9 @@ use twinlog_kafka::{self as kafka, Client, Isolation, Metadata, Read, Reader, Re
 
 use self::committed::Committed;
 pub use self::cursor::Cursor;
-use self::locate::locate;
-use self::progress::Progress;
+pub use self::locate::locate;
+pub use self::progress::Progress;
 pub use self::start::Start;
-use crate::checkpoint::worker_group;
 use crate::remedy::Remedy;
 use crate::selection::Selection;
 use crate::sites::{Site, check_cluster};
@@ -88,7 +87,7 @@ impl Config for KafkaSourceConfig {
         let client = Site::named(place, &self.cluster)?.client;
         Ok(KafkaSource {
             name: place.name().to_owned(),
-            progress: Progress::new(client.clone(), format!("{}.progress", worker_group(place))),
+            progress: Progress::new(client.clone(), place),
             client,
             topics: self.selection(place),
             start: self.start,
@@ -139,7 +138,8 @@ impl Source for KafkaSource {
                     Err(error) => Err(error),
                 };
             match sifted {
-                Ok(Committed { batch, damage, epochs }) => {
+                Ok(Committed { mut batch, damage, epochs }) => {
+                    cursor.amend(&mut batch, &partition.cluster)?;
                     epochs.into_iter().for_each(|(epoch, start)| cursor.note_epoch(epoch, start.max(offset)));
                     if damage.is_none() || !batch.span().is_empty() {
                         feed.push(batch, encode(&cursor));

@@ -13,8 +13,10 @@ use tokio::time::{Instant, sleep};
 use tracing::warn;
 use twinlog_engine::Result;
 use twinlog_engine::operator::{Partition, Saved};
+use twinlog_engine::pipeline::Place;
 use twinlog_kafka::{Client, Commit};
 
+use crate::checkpoint::worker_group;
 use crate::state::{decode, encode, passing};
 
 const EVERY: Duration = Duration::from_secs(2);
@@ -25,7 +27,7 @@ const COMMITS_PER_REQUEST: usize = 1000;
 
 type Committed = HashMap<(Arc<str>, i32), String>;
 
-pub(super) struct Progress {
+pub struct Progress {
     client: Arc<dyn Client>,
     group: String,
     unsent: Mutex<BTreeMap<Partition, Saved>>,
@@ -34,7 +36,9 @@ pub(super) struct Progress {
 }
 
 impl Progress {
-    pub(super) fn new(client: Arc<dyn Client>, group: String) -> Self {
+    /// That of the source which the node at `place` works for.
+    pub fn new(client: Arc<dyn Client>, place: &Place) -> Self {
+        let group = format!("{}.progress", worker_group(place));
         Self { client, group, unsent: Mutex::default(), fetched: Default::default(), has_warned: false.into() }
     }
 
@@ -85,7 +89,7 @@ impl Progress {
         }
     }
 
-    pub(super) async fn load(&self, partition: &Partition) -> Result<Option<Saved>> {
+    pub async fn load(&self, partition: &Partition) -> Result<Option<Saved>> {
         let asked = Instant::now();
         if let Some(saved) = self.unsent.lock().get(partition) {
             return Ok(Some(saved.clone()));

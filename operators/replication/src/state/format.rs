@@ -3,6 +3,7 @@
 //! A lane's keys include the term that wrote them, so a former owner can never overwrite its successor.
 
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use anyhow::{Context, bail};
 use serde::de::DeserializeOwned;
@@ -11,6 +12,8 @@ use twinlog_engine::operator::{Partition, Saved, slot_of};
 use twinlog_engine::{Offset, Result};
 use uuid::Uuid;
 
+use super::events::{Arrival, Orphans, PartitionKey};
+use super::pulse::{Pulse, PulseKey};
 use crate::remedy::Remedy;
 use crate::runs::{Marks, PackedRuns};
 use crate::topic_sync::{Baseline, BaselineKey};
@@ -27,6 +30,13 @@ pub enum Entry {
     Runs(LaneKey, u64, AllRuns),
     /// What has changed since that term's last [`Entry::Runs`].
     RecentRuns(LaneKey, u64, RecentRuns),
+    Orphans(PartitionKey, Orphans),
+    Pulse(PulseKey, Arc<Pulse>),
+    /// When a failover declared a cluster lost. Nothing is taken from there until the entry is removed.
+    Lost(SiteKey, SystemTime),
+    /// The ids that a cluster had before it was replaced.
+    FormerIds(SiteKey, Vec<Arc<str>>),
+    Arrival(GroupKey, Arrival),
     Group(GroupKey, Ownership),
     Topic(TopicKey, TopicPair),
     /// The id of a cluster that copies come from.
@@ -45,6 +55,11 @@ pub enum Key {
     Checkpoint { lane: LaneKey, term: u64 },
     Runs { lane: LaneKey, term: u64 },
     RecentRuns { lane: LaneKey, term: u64 },
+    Orphans(PartitionKey),
+    Pulse(PulseKey),
+    Lost(SiteKey),
+    FormerIds(SiteKey),
+    Arrival(GroupKey),
     Group(GroupKey),
     Topic(TopicKey),
     Site(SiteKey),
@@ -99,7 +114,7 @@ pub struct GroupKey {
 }
 
 /// Which side a group reads a partition on. It is recorded on a standby before any commit there.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ownership {
     /// Raised by each change of side. The highest on any cluster rules.
     pub term: u64,
@@ -108,6 +123,10 @@ pub struct Ownership {
     pub active_offset: Option<Offset>,
     /// The highest offset that twinlog ever wrote or replaced on this cluster. Only a consumer goes above it.
     pub ceiling: Option<Offset>,
+    /// The offset that twinlog last wrote on this cluster.
+    pub placed: Option<Offset>,
+    /// The offset on this cluster when the term began.
+    pub left: Option<Offset>,
     /// The id of the topic on this cluster.
     pub topic: Uuid,
 }
@@ -182,6 +201,11 @@ impl Entry {
             Self::Checkpoint(lane, term, _) => Key::Checkpoint { lane: lane.clone(), term: *term },
             Self::Runs(lane, term, _) => Key::Runs { lane: lane.clone(), term: *term },
             Self::RecentRuns(lane, term, _) => Key::RecentRuns { lane: lane.clone(), term: *term },
+            Self::Orphans(key, _) => Key::Orphans(key.clone()),
+            Self::Pulse(key, _) => Key::Pulse(key.clone()),
+            Self::Lost(key, _) => Key::Lost(key.clone()),
+            Self::FormerIds(key, _) => Key::FormerIds(key.clone()),
+            Self::Arrival(key, _) => Key::Arrival(key.clone()),
             Self::Group(key, _) => Key::Group(key.clone()),
             Self::Topic(key, _) => Key::Topic(key.clone()),
             Self::Site(key, _) => Key::Site(key.clone()),
@@ -198,6 +222,11 @@ impl Entry {
             Self::Checkpoint(_, _, saved) => encode(saved),
             Self::Runs(_, _, runs) => encode(runs),
             Self::RecentRuns(_, _, runs) => encode(runs),
+            Self::Orphans(_, orphans) => encode(orphans),
+            Self::Pulse(_, pulse) => encode(pulse),
+            Self::Lost(_, at) => encode(at),
+            Self::FormerIds(_, ids) => encode(ids),
+            Self::Arrival(_, arrival) => encode(arrival),
             Self::Group(_, ownership) => encode(ownership),
             Self::Topic(_, pair) => encode(pair),
             Self::Site(_, id) => encode(id),
@@ -218,6 +247,11 @@ impl Entry {
             Key::Checkpoint { lane, term } => Self::Checkpoint(lane, term, decode(value)?),
             Key::Runs { lane, term } => Self::Runs(lane, term, decode(value)?),
             Key::RecentRuns { lane, term } => Self::RecentRuns(lane, term, decode(value)?),
+            Key::Orphans(key) => Self::Orphans(key, decode(value)?),
+            Key::Pulse(key) => Self::Pulse(key, decode(value)?),
+            Key::Lost(key) => Self::Lost(key, decode(value)?),
+            Key::FormerIds(key) => Self::FormerIds(key, decode(value)?),
+            Key::Arrival(key) => Self::Arrival(key, decode(value)?),
             Key::Group(key) => Self::Group(key, decode(value)?),
             Key::Topic(key) => Self::Topic(key, decode(value)?),
             Key::Site(key) => Self::Site(key, decode(value)?),

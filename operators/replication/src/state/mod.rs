@@ -4,15 +4,19 @@
 //! always see whether another came first.
 
 mod append;
+mod events;
 mod follow;
 mod format;
+mod pulse;
 mod sweep;
 mod view;
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
+use futures::future::try_join_all;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
@@ -22,8 +26,10 @@ use twinlog_kafka::{Client, Isolation, Place};
 use uuid::Uuid;
 
 use self::append::Append;
+pub use self::events::*;
 use self::follow::Followed;
 pub use self::format::*;
+pub use self::pulse::*;
 pub use self::sweep::keep_sweeping;
 pub use self::view::{LaneState, View};
 use crate::sites::create_own_topic;
@@ -35,6 +41,9 @@ pub const PIPELINE_SLOT: usize = 0;
 
 /// Reading back may take any time as long as it moves, but not this long without.
 const STALL_TIME: Duration = Duration::from_secs(10);
+
+/// Far below a batch's size limit.
+const ENTRIES_PER_WRITE: usize = 500;
 
 const SETTINGS: [(&str, &str); 5] = [
     ("cleanup.policy", "compact"),
@@ -96,6 +105,24 @@ impl StateTopic {
         self.wait(slot, Some(partition.topic_id), end).await
     }
 
+    /// Catches up with every slot. A damaged one is no error here, but for whoever reads it.
+    pub async fn catch_up_all(&self) -> Result<()> {
+        let catch_up = async |slot| match self.catch_up(slot).await {
+            Err(_) if self.read(slot, |_| ()).is_err() => Ok(()),
+            outcome => outcome,
+        };
+        try_join_all((0..SLOTS).map(catch_up)).await.map(drop)
+    }
+
+    /// Appends any number of entries, each to its slot. If it fails, some may have been written.
+    pub async fn write_all(&self, entries: impl IntoIterator<Item = (usize, Entry)>) -> Result<()> {
+        let mut slots = BTreeMap::<_, Vec<_>>::new();
+        entries.into_iter().for_each(|(slot, entry)| slots.entry(slot).or_default().push(entry));
+        let parts = slots.iter().flat_map(|(slot, all)| all.chunks(ENTRIES_PER_WRITE).map(move |part| (*slot, part)));
+        let writes: Vec<_> = parts.map(|(slot, part)| self.write(slot, part.to_vec())).collect();
+        try_join_all(writes).await.map(drop)
+    }
+
     /// Appends entries, all or none, removes what they supersede, and waits until the view includes them.
     pub async fn write(&self, slot: usize, mut entries: Vec<Entry>) -> Result<()> {
         let superseded: Vec<_> =
@@ -116,6 +143,11 @@ impl StateTopic {
             Some(damage) => Err(anyhow!("cannot use {STATE_TOPIC}/{slot} on {}: {damage}", self.client.name())),
             None => Ok(look(&followed.view)),
         }
+    }
+
+    /// Gathers something from every slot that is not damaged.
+    pub fn gather<T>(&self, look: impl Fn(&View) -> Vec<T>) -> Vec<T> {
+        (0..SLOTS).flat_map(|slot| self.read(slot, &look).unwrap_or_default()).collect()
     }
 
     /// Waits until a slot's view passes a test.

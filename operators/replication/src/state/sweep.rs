@@ -7,7 +7,7 @@ use tokio::time::sleep;
 use twinlog_engine::Result;
 use twinlog_engine::operator::SLOTS;
 
-use super::format::{Entry, Key};
+use super::format::{Entry, Key, LaneKey};
 use super::view::View;
 use crate::link::Link;
 use crate::topic_sync::Item;
@@ -30,25 +30,29 @@ pub async fn keep_sweeping(link: &Link) -> Result<()> {
             let keys = link.to.state.read(slot, |view| view.keys_of(&source.cluster_id, is_gone)).unwrap_or_default();
             let (old, new): (Vec<_>, Vec<_>) = keys.into_iter().partition(|key| gone_before.contains(key));
             gone.extend(new);
-            for keys in old.chunks(1000) {
-                link.to.state.write(slot, keys.iter().cloned().map(Entry::Removed).collect()).await?;
-            }
+            link.to.state.write_all(old.into_iter().map(|key| (slot, Entry::Removed(key)))).await?;
         }
         gone_before = gone;
     }
 }
 
 impl View {
+    /// All that is saved of the lanes that pass a test.
+    pub fn lane_keys(&self, test: impl Fn(&LaneKey) -> bool) -> Vec<Key> {
+        let lanes = self.lanes.iter().filter(|(key, _)| test(key)).flat_map(|(_, lane)| lane.keys.clone());
+        lanes.chain(self.held.keys().filter(|key| test(&key.lane)).cloned().map(Key::Held)).collect()
+    }
+
     /// All that is saved of the topics from `origin` that pass a test.
     fn keys_of(&self, origin: &str, test: impl Fn(&str) -> bool) -> Vec<Key> {
         let is_meant = |reader: &str, topic: &str| reader == origin && test(topic);
-        let lanes = self.lanes.iter().filter(|(key, _)| is_meant(&key.reader, &key.topic));
-        let held = self.held.keys().filter(|key| is_meant(&key.lane.reader, &key.lane.topic));
         let topics = self.topics.keys().filter(|key| is_meant(&key.origin, &key.topic));
         let groups = self.groups.keys().filter(|key| test(&key.topic));
         let settings =
             self.baselines.keys().filter(|key| matches!(&key.item, Item::Setting { topic, .. } if test(topic)));
-        (lanes.flat_map(|(_, lane)| lane.keys.clone()).chain(held.cloned().map(Key::Held)))
+        let arrivals = self.arrivals.keys().filter(|key| test(&key.topic)).cloned().map(Key::Arrival);
+        let orphans = self.orphans.keys().filter(|key| test(&key.topic)).cloned().map(Key::Orphans);
+        (self.lane_keys(|lane| is_meant(&lane.reader, &lane.topic)).into_iter().chain(arrivals).chain(orphans))
             .chain(topics.cloned().map(Key::Topic).chain(groups.cloned().map(Key::Group)))
             .chain(settings.cloned().map(Key::Baseline))
             .collect()
@@ -59,7 +63,7 @@ impl View {
 mod tests {
     use twinlog_engine::operator::Saved;
 
-    use super::super::format::{Claim, LaneKey, TopicKey, TopicPair};
+    use super::super::format::{Claim, TopicKey, TopicPair};
     use super::*;
 
     #[test]

@@ -4,19 +4,27 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::mem::discriminant;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use twinlog_engine::Result;
 use twinlog_engine::operator::Saved;
 
+use super::events::{Arrival, Orphans, PartitionKey};
 use super::format::{
     Claim, Entry, GroupKey, Held, HeldKey, Key, LaneKey, Ownership, SiteKey, TopicIds, TopicKey, TopicPair,
 };
+use super::pulse::{Pulse, PulseKey};
 use crate::runs::{Marks, Runs};
 use crate::topic_sync::{Baseline, BaselineKey};
 
 #[derive(Default)]
 pub struct View {
     pub lanes: HashMap<LaneKey, LaneState>,
+    pub orphans: HashMap<PartitionKey, Orphans>,
+    pub pulses: HashMap<PulseKey, Arc<Pulse>>,
+    pub lost: HashMap<SiteKey, SystemTime>,
+    pub former_ids: HashMap<SiteKey, Vec<Arc<str>>>,
+    pub arrivals: HashMap<GroupKey, Arrival>,
     pub groups: BTreeMap<GroupKey, Ownership>,
     pub topics: HashMap<TopicKey, TopicPair>,
     pub sites: HashMap<SiteKey, Arc<str>>,
@@ -95,6 +103,20 @@ impl View {
                     Arc::make_mut(&mut published.runs).unpack(recent.kept, &recent.runs)?;
                 }
             }
+            Entry::Orphans(key, orphans) => drop(self.orphans.insert(key, orphans)),
+            Entry::Removed(Key::Orphans(key)) => drop(self.orphans.remove(&key)),
+            Entry::Pulse(key, pulse) => drop(self.pulses.insert(key, pulse)),
+            Entry::Removed(Key::Pulse(key)) => drop(self.pulses.remove(&key)),
+            Entry::Lost(key, at) => drop(self.lost.insert(key, at)),
+            Entry::Removed(Key::Lost(key)) => drop(self.lost.remove(&key)),
+            Entry::FormerIds(key, ids) => drop(self.former_ids.insert(key, ids)),
+            Entry::Arrival(key, arrival) => {
+                if self.arrivals.get(&key).is_none_or(|current| arrival.term >= current.term || arrival.at > current.at)
+                {
+                    self.arrivals.insert(key, arrival);
+                }
+            }
+            Entry::Removed(Key::Arrival(key)) => drop(self.arrivals.remove(&key)),
             Entry::Group(key, mut ownership) => {
                 if let Some(current) = self.groups.remove(&key).filter(|current| current.topic == ownership.topic) {
                     let ceiling = current.ceiling.max(ownership.ceiling);
@@ -115,6 +137,11 @@ impl View {
             Entry::Removed(_) => {}
         }
         Ok(())
+    }
+
+    /// Every id that any of a pipeline's clusters had before it was replaced.
+    pub fn former_ids_in(&self, pipeline: &str) -> Vec<Arc<str>> {
+        self.former_ids.iter().filter(|(key, _)| key.pipeline == pipeline).flat_map(|(_, ids)| ids.clone()).collect()
     }
 
     /// The keys of earlier terms that an entry with this key makes useless.

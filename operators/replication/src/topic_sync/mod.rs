@@ -130,6 +130,7 @@ impl Service for TopicSync {
         self.link.verify().await?;
         tokio::select! {
             biased;
+            error = self.link.lost() => Err(error),
             result = self.keep_topics_in_step(seen) => result,
             result = self.keep_following(), if self.settings != Mode::Off || self.acls != Mode::Off => result,
             result = keep_sweeping(&self.link) => result,

@@ -118,7 +118,12 @@ impl Mesh {
         };
         let live = |runs| Inbound { runs, is_live: true };
         let (forward, reverse) = (view(0, 1), live(view(1, 0)));
-        Routes { forward, reverse, others: (2..sites).map(|other| (live(view(other, 0)), view(other, 1))).collect() }
+        Routes {
+            forward,
+            reverse,
+            untraced_below: 0,
+            others: (2..sites).map(|other| (live(view(other, 0)), view(other, 1))).collect(),
+        }
     }
 
     /// The highest offset on site 1 from which a group that has read `read` records on site 0 skips nothing.

@@ -1,0 +1,118 @@
+//! Writes a link's [`Pulse`] to its target, so that commands can tell how fresh the copy is, even once the source or
+//! the worker has gone.
+
+mod backlog;
+mod pulses;
+mod uncopied;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use parking_lot::Mutex;
+use tokio::time::{sleep, timeout};
+use tracing::debug;
+use twinlog_engine::Result;
+use twinlog_engine::operator::{Partition, slot_of};
+use twinlog_engine::pipeline::Place;
+use twinlog_engine::run::Share;
+
+use self::backlog::Backlog;
+pub use self::pulses::Pulses;
+use crate::checkpoint::worker_group;
+use crate::link::Link;
+use crate::offset_sync::ask_all;
+use crate::state::{Entry, Freshness, Key, Laggard, PIPELINE_SLOT, Pulse, PulseKey};
+
+const EVERY: Duration = Duration::from_secs(1);
+const WAIT_FOR_SOURCE: Duration = Duration::from_secs(3);
+/// How long a silent worker's pulse is kept, while another is in contact with the source.
+const KEPT: Duration = Duration::from_secs(60);
+
+/// Where a link's `offset_sync` leaves word for its pulse.
+pub fn group_freshness(place: &Place) -> Arc<Mutex<Freshness>> {
+    place.shared(&worker_group(place), Arc::default)
+}
+
+pub struct Reporter {
+    link: Link,
+    key: PulseKey,
+    config: String,
+    groups: Arc<Mutex<Freshness>>,
+}
+
+/// What a worker has seen of the source.
+struct Watch {
+    backlogs: HashMap<Partition, Backlog>,
+    contact: SystemTime,
+}
+
+impl Reporter {
+    pub fn new(link: Link, place: &Place) -> Self {
+        let host = nix::unistd::gethostname().unwrap_or_default();
+        let process = format!("{}:{}", host.display(), std::process::id());
+        let key =
+            PulseKey { link: worker_group(place), worker: place.workers().instance_id.clone().unwrap_or(process) };
+        Self { link, key, config: place.config_hash(), groups: group_freshness(place) }
+    }
+
+    /// Its failures are only those that the link's checkpoint reports too.
+    pub async fn keep_reporting<T>(&self, share: &Share) -> T {
+        loop {
+            if self.link.verify().await.is_ok() {
+                tokio::select! {
+                    biased;
+                    _ = self.link.lost() => {}
+                    never = self.keep_beating(share) => never,
+                }
+            }
+            sleep(EVERY).await;
+        }
+    }
+
+    async fn keep_beating<T>(&self, share: &Share) -> T {
+        let mut watch = Watch { backlogs: HashMap::new(), contact: SystemTime::now() };
+        loop {
+            if let Err(error) = self.beat(&share.partitions(), &mut watch).await {
+                debug!("{}: no pulse: {error:#}", self.key.link);
+            }
+            sleep(EVERY).await;
+        }
+    }
+
+    async fn beat(&self, partitions: &[Partition], watch: &mut Watch) -> Result<()> {
+        let (earlier, last_contact) = (Pulses::read(&self.link, &self.key.link)?, watch.contact);
+        let (asked, owned) = (SystemTime::now(), partitions.iter().collect::<BTreeSet<_>>());
+        watch.backlogs.retain(|partition, _| owned.contains(partition));
+        let spans = ask_all(&owned, |partition| self.link.uncopied_span(partition));
+        for (partition, span) in timeout(WAIT_FOR_SOURCE, spans).await.unwrap_or_default() {
+            let Ok(span) = span else { continue };
+            let inherited = || earlier.for_partition(partition).and_then(|pulse| pulse.topics.of(&partition.topic));
+            let backlog = watch.backlogs.entry((*partition).clone());
+            backlog.or_insert_with(|| Backlog::new(inherited().unwrap_or(asked), span.start)).grow(span.end, asked);
+            watch.contact = asked;
+        }
+
+        let (mut uncopied, mut slots, mut behind) = (0, 0, BTreeMap::new());
+        for (partition, backlog) in &mut watch.backlogs {
+            // A damaged slot is reported by its lanes.
+            let span = backlog.shrink(self.link.copied(partition).unwrap_or(None));
+            uncopied += self.link.own_records_in(partition, span);
+            slots |= 1 << slot_of(&partition.topic, partition.index);
+            if backlog.copied_until() < last_contact {
+                let since = behind.entry(partition.topic.clone()).or_insert(asked);
+                *since = backlog.copied_until().min(*since);
+            }
+        }
+        let behind = behind.into_iter().map(|(name, since)| Laggard { name, since, reason: None }).collect();
+        let (topics, mut groups) = (Freshness::new(behind, last_contact), self.groups.lock().clone());
+        groups.rest = groups.rest.or(earlier.all().filter_map(|(_, pulse)| pulse.groups.rest).max());
+
+        let (config, contact) = (self.config.clone(), watch.contact);
+        let pulse = Pulse { at: SystemTime::now(), config, slots, contact, uncopied, topics, groups };
+        let silent = earlier.all().filter(|(key, pulse)| **key != self.key && pulse.at + KEPT < contact);
+        let mut entries: Vec<_> = silent.map(|(key, _)| Entry::Removed(Key::Pulse(key.clone()))).collect();
+        entries.push(Entry::Pulse(self.key.clone(), Arc::new(pulse)));
+        self.link.to.state.write(PIPELINE_SLOT, entries).await
+    }
+}

@@ -1,0 +1,37 @@
+//! `twinlog translate`: its options.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use twinlog_engine::pipeline::Pipeline;
+use twinlog_replication::moves::translate::{self, Request};
+
+use crate::block_on;
+use crate::output::{Verdict, print_report};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The pipeline file
+    pub file: PathBuf,
+    /// One partition, such as orders/0
+    #[arg(value_name = "TOPIC/PARTITION")]
+    partition: String,
+    /// The next offset to read, as a consumer commits it
+    offset: i64,
+    /// The cluster that the offset belongs to
+    #[arg(long, value_name = "CLUSTER")]
+    from: String,
+    /// The cluster to go on reading from
+    #[arg(long, value_name = "CLUSTER")]
+    to: String,
+    /// Print the result as JSON, with the replay
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn translate(pipeline: &Pipeline, args: &Args) -> Result<Verdict> {
+    let request = Request { partition: &args.partition, offset: args.offset, from: &args.from, to: &args.to };
+    let translation = block_on(translate::translate(pipeline, &request))?;
+    print_report(args.json, &translation, |translation| vec![translation.translated.to_string()])?;
+    Ok(Verdict::Good)
+}
