@@ -29,30 +29,6 @@ fn a_partition_passes_to_another_pipeline_where_the_first_left_off() {
 }
 
 #[test]
-fn a_recreated_target_is_filled_again_and_groups_follow_the_new_offsets() {
-    let [dc1, dc2] = Site::shared();
-    let [source, target] = Topic::on([&dc1, &dc2], "orders", 1);
-    let pipeline = Pipeline::one_way(&dc1, &dc2).with_groups();
-    let worker = pipeline.run();
-    let records = source.append(1000);
-    target.await_records(&records);
-    worker.stop();
-    source.delete_below(100);
-    let target = target.recreate();
-    target.begin_at(7);
-    let worker = pipeline.spawn();
-    worker.await_held(&source, 0, "re-created");
-
-    pipeline.resume(&source, &[]);
-
-    target.await_records(&records[100..]);
-    source.group("billing").commit(&[600]);
-    target.group("billing").await_offsets(&[507]);
-    pipeline.resume(&source, &[]).assert_says(&["not held"]);
-    throughout(A_WHILE, || assert_eq!(target.size(), 900));
-}
-
-#[test]
 fn copies_that_match_no_checkpoint_are_made_again() {
     let [dc1, dc2] = Site::shared();
     let pipeline = Pipeline::one_way(&dc1, &dc2);

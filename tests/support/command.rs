@@ -3,8 +3,11 @@
 use std::fs;
 use std::process::Command;
 
+use serde_json::Value;
+
+use super::group::Group;
 use super::wait::PATIENCE;
-use super::{Pipeline, Topic};
+use super::{Pipeline, Topic, Worker};
 
 /// How a command ended.
 #[derive(Debug)]
@@ -18,6 +21,25 @@ impl Pipeline {
     /// Runs `twinlog COMMAND FILE ARGUMENTS`.
     pub fn command(&self, command: &str, arguments: &[&str]) -> Outcome {
         Outcome::of(&self.yaml(), &self.variables, command, arguments)
+    }
+
+    /// Runs a command with `--json`, and expects an exit code.
+    #[track_caller]
+    pub fn report(&self, command: &str, arguments: &[&str], code: i32) -> Value {
+        let outcome = self.command(command, &[arguments, &["--json"]].concat());
+        assert_eq!(outcome.code, Some(code), "{outcome:?}");
+        serde_json::from_str(&outcome.stdout).unwrap()
+    }
+
+    /// What `status` says of a group.
+    pub fn group_status(&self, group: &Group) -> Value {
+        let status: Value = serde_json::from_str(&self.command("status", &["--json"]).stdout).unwrap();
+        status["groups"].as_array().unwrap().iter().find(|it| it["group"] == group.name()).cloned().unwrap_or_default()
+    }
+
+    /// Starts a command, which is killed when the result is dropped.
+    pub fn start_command(&self, command: &str, arguments: &[&str]) -> Worker {
+        Worker::of_command(command, &self.yaml(), arguments, &self.variables)
     }
 
     /// Runs `twinlog resume` on partition 0 of a topic, and expects the exit code 0.

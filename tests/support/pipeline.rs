@@ -1,6 +1,7 @@
 //! A `replicate` pipeline that sees only the calling test's topics.
 
 use std::collections::BTreeMap;
+use std::net::TcpListener;
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -75,6 +76,13 @@ impl Pipeline {
         self
     }
 
+    /// Gives a cluster an address that has just been closed, as if its site were down.
+    pub fn without(mut self, cluster: &'static str) -> Self {
+        let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+        self.clusters.insert(cluster, json!({ "bootstrap": closed }));
+        self
+    }
+
     /// Sets a key under `replicate`.
     pub fn set(mut self, key: &str, value: impl Serialize) -> Self {
         self.replicate[key] = json!(value);
@@ -114,7 +122,7 @@ impl Pipeline {
 
     /// Starts a worker with more arguments after the file.
     pub fn spawn_with(&self, arguments: &[&str]) -> Worker {
-        Worker::with_arguments(&self.yaml(), arguments, &self.variables)
+        Worker::of_command("run", &self.yaml(), arguments, &self.variables)
     }
 
     /// Starts two workers on a pipeline that has one partition. Returns the one that reads it, and the spare.

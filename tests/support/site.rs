@@ -84,7 +84,12 @@ impl Site {
 
     /// What `resume --skip-record` has set aside from a topic.
     pub fn dead_letters(&self, of: &Topic) -> Vec<Record> {
-        let (topic, origin) = (self.topic_named("twinlog.dead-letters"), Some(of.name().to_owned().into()));
+        self.set_aside("twinlog.dead-letters", of)
+    }
+
+    /// The records of a topic that one of twinlog's side topics holds.
+    pub fn set_aside(&self, side_topic: &str, of: &Topic) -> Vec<Record> {
+        let (topic, origin) = (self.topic_named(side_topic), Some(of.name().to_owned().into()));
         let letters = if topic.exists() { topic.read() } else { Vec::new() };
         letters
             .into_iter()

@@ -22,27 +22,33 @@ pub struct Worker {
 
 impl Worker {
     pub fn of_yaml(pipeline: &str) -> Self {
-        Self::with_arguments(pipeline, &[], &[])
+        Self::of_command("run", pipeline, &[], &[])
     }
 
-    pub(super) fn with_arguments(pipeline: &str, arguments: &[&str], variables: &[(&str, String)]) -> Self {
+    pub(super) fn of_command(command: &str, pipeline: &str, arguments: &[&str], variables: &[(&str, String)]) -> Self {
         eprintln!("Running\n{pipeline}");
         let dir = scratch();
         let file = dir.path().join("pipeline.yaml");
         fs::write(&file, pipeline).unwrap();
-        Self::spawn(&file, arguments, variables, dir)
+        Self::spawn(command, &file, arguments, variables, dir)
     }
 
     /// Runs a file of the repository, with the address of dc1 in `DC1` and so on.
     pub fn of_sample(file: &str, sites: &[&Site]) -> Self {
         let variables: Vec<_> =
             sites.iter().map(|site| (site.client.name.to_uppercase(), site.bootstrap().into())).collect();
-        Self::spawn(&Path::new(env!("CARGO_MANIFEST_DIR")).join(file), &[], &variables, scratch())
+        Self::spawn("run", &Path::new(env!("CARGO_MANIFEST_DIR")).join(file), &[], &variables, scratch())
     }
 
-    fn spawn(file: &Path, arguments: &[&str], variables: &[(impl AsRef<OsStr>, String)], dir: Scratch) -> Self {
+    fn spawn(
+        name: &str,
+        file: &Path,
+        arguments: &[&str],
+        variables: &[(impl AsRef<OsStr>, String)],
+        dir: Scratch,
+    ) -> Self {
         let mut command = Command::new(env!("CARGO_BIN_EXE_twinlog"));
-        command.arg("run").arg(file).args(arguments);
+        command.arg(name).arg(file).args(arguments);
         command.envs(variables.iter().map(|(name, value)| (name, value)));
         let log = dir.path().join("log");
         Self { process: Some(Process::spawn(&command, &log).unwrap()).into(), log, _dir: dir }

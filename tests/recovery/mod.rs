@@ -1,0 +1,2 @@
+mod a_rebuilt_cluster_gets_the_records_of_every_origin;
+mod stranded_records_wait_for_a_decision;
