@@ -3,6 +3,7 @@
 mod a_deleted_target_topic_is_not_created_again;
 mod a_deleted_topic_is_only_reported;
 mod a_missing_topic_is_created_like_its_source;
+mod a_wiped_cluster_gets_its_acls_back;
 mod acls_follow_from_the_side_that_changed;
 mod new_topics_and_partitions_are_followed;
 mod only_selected_topics_are_copied;
