@@ -44,6 +44,10 @@ impl Acl {
         Self(self.0.with_resource_name(name.into()))
     }
 
+    pub fn on_cluster(user: &str, right: Right) -> Self {
+        Self(Self::on_topic("", user, right).0.with_resource_type(4).with_resource_name("kafka-cluster".into()))
+    }
+
     pub fn denied(self) -> Self {
         Self(self.0.with_permission_type(2))
     }

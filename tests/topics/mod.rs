@@ -5,6 +5,7 @@ mod a_deleted_topic_is_only_reported;
 mod a_missing_topic_is_created_like_its_source;
 mod a_wiped_cluster_gets_its_acls_back;
 mod acls_follow_from_the_side_that_changed;
+mod an_application_has_its_rights_after_a_move;
 mod new_topics_and_partitions_are_followed;
 mod only_selected_topics_are_copied;
 mod partitions_that_differed_from_the_start_are_only_reported;
