@@ -57,7 +57,7 @@ impl Outcome {
         let file = tempfile::NamedTempFile::new().unwrap();
         fs::write(&file, pipeline).unwrap();
         let mut timeout = Command::new("timeout");
-        timeout.args([&PATIENCE.as_secs().to_string(), env!("CARGO_BIN_EXE_twinlog"), command]);
+        timeout.args([&PATIENCE.as_secs().to_string(), env!("CARGO_BIN_EXE_twinlog")]).args(command.split(' '));
         let output = timeout.envs(variables.iter().cloned()).arg(file.path()).args(arguments).output().unwrap();
         let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         eprintln!("twinlog {command} {arguments:?} ended with {}\n{stdout}{stderr}", output.status);

@@ -27,8 +27,17 @@ pub struct Site {
 impl Site {
     /// Up to three clusters that other tests use too, named dc1, dc2 and dc3.
     pub fn shared<const N: usize>() -> [Self; N] {
+        Self::shared_as(std::array::from_fn(|i| ["dc1", "dc2", "dc3"][i]))
+    }
+
+    /// The same clusters under other names.
+    pub fn shared_as<const N: usize>(names: [&'static str; N]) -> [Self; N] {
         let endpoints = twinlog_rig::shared().unwrap();
-        std::array::from_fn(|i| Self::new(["dc1", "dc2", "dc3"][i], endpoints[i].clone(), None))
+        std::array::from_fn(|i| Self::new(names[i], endpoints[i].clone(), None))
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.client.name
     }
 
     /// Fresh one-broker clusters, for a test that would disturb the others. Take them all in one call: tests that

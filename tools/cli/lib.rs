@@ -5,6 +5,7 @@
 //! ```
 #![warn(missing_docs)]
 
+mod adopt;
 mod audit;
 mod completions;
 mod demo;
@@ -79,6 +80,8 @@ enum Command {
     Translate(translate::Args),
     /// Release a held partition, or set aside the record that holds it
     Resume(resume::Args),
+    /// Take over from a stopped MirrorMaker 2, with no second copy, no gap and no echo
+    Adopt(adopt::Args),
     /// Compare the logs themselves, and report records that are missing, duplicated, altered or out of order
     Audit(audit::Args),
     /// Make a pipeline from the configuration of another replicator
@@ -141,6 +144,7 @@ impl Command {
             Self::Rebuild(args) => return rebuild::rebuild(&load(&args.file, registry)?, args),
             Self::Translate(args) => return translate::translate(&load(&args.file, registry)?, args),
             Self::Resume(args) => return resume::resume(&load(&args.file, registry)?, args),
+            Self::Adopt(args) => return adopt::adopt(&load(&args.file, registry)?, args),
             Self::Audit(args) => return audit::audit(&load(&args.file, registry)?, args),
             Self::Import(args) => return import::import(args, registry),
             Self::Validate { file, json } => validate(file, &load(file, registry)?, *json)?,

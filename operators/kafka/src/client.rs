@@ -75,6 +75,9 @@ pub trait Client: Send + Sync {
     /// The groups that can hold consumer offsets, and whether each has members. Fails unless every broker answers.
     async fn groups(&self) -> Result<HashMap<String, bool>>;
 
+    /// The groups of Kafka Connect workers that have members.
+    async fn connect_groups(&self) -> Result<BTreeSet<String>>;
+
     /// All of a group's committed offsets.
     async fn committed(&self, group: &str) -> Result<Vec<Commit>>;
 

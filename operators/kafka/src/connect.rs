@@ -117,6 +117,10 @@ impl Client for Kafka {
         self.groups.list().await
     }
 
+    async fn connect_groups(&self) -> Result<BTreeSet<String>> {
+        self.groups.list_connect().await
+    }
+
     async fn committed(&self, group: &str) -> Result<Vec<Commit>> {
         self.groups.committed(group).await
     }

@@ -1,5 +1,6 @@
 //! The operators that mirror topics and consumer groups between Kafka clusters.
 
+pub mod adopt;
 pub mod audit;
 mod checkpoint;
 mod clock;

@@ -48,7 +48,7 @@ impl Route {
                     sync: place.flow::<OffsetSyncConfig>().next().map(|sync| sync.build(&place)).transpose()?,
                     link,
                     topics: source.selection(&place),
-                    start: source.start,
+                    start: source.start.clone(),
                     is_relay,
                     store: checkpoint.build(&place)?,
                 })

@@ -86,6 +86,11 @@ impl Selection {
         self.unprefixed(name).is_some_and(|name| self.matches(name) && self.is_internal(name))
     }
 
+    /// Whether a name is left out that is not one of the internal ones.
+    pub fn omits(&self, name: &str) -> bool {
+        self.unprefixed(name).is_some_and(|name| !self.matches(name) && !self.is_internal(name))
+    }
+
     fn unprefixed<'a>(&self, name: &'a str) -> Option<&'a str> {
         self.prefixes.as_ref().map_or(Some(name), |all| all.iter().find_map(|prefix| name.strip_prefix(prefix)))
     }

@@ -41,6 +41,21 @@ impl Site {
         self.client.name()
     }
 
+    /// The name that the cluster has for one of the client's topics.
+    pub fn real_name<'a>(&self, topic: &'a str) -> &'a str {
+        self.names.as_ref().map_or(topic, |names| names.real(topic))
+    }
+
+    /// The reverse of [`Site::real_name`], or `None` for a topic that the client does not show.
+    pub fn full_name(&self, real: &str) -> Option<Arc<str>> {
+        self.names.as_ref().map_or_else(|| Some(real.into()), |names| names.full(real))
+    }
+
+    /// False if a topic's prefix names another cluster.
+    pub fn is_home_of(&self, topic: &str) -> bool {
+        self.names.is_none() || self.real_name(topic) != topic
+    }
+
     /// The id that `pipeline` found behind the cluster name `name` when it first copied from there to here.
     pub async fn remembered_id(&self, pipeline: &str, name: &str) -> Result<Option<Arc<str>>> {
         self.state.catch_up(PIPELINE_SLOT).await?;

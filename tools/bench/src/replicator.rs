@@ -5,7 +5,6 @@ use std::process::Command;
 use std::{env, fmt, fs};
 
 use anyhow::Result;
-use twinlog_rig::{DEFAULT_VERSION, Jars};
 
 use crate::workload::TOPIC;
 
@@ -56,7 +55,6 @@ pub fn twinlog(pipeline: &str, dir: &Path) -> Result<Command> {
 }
 
 fn mirror_maker(Job { source, target, codec, ca, .. }: &Job, dir: &Path) -> Result<Command> {
-    let file = dir.join("mm2.properties");
     let mut properties = format!(
         "{}\
          A.bootstrap.servers = {source}\n\
@@ -68,11 +66,9 @@ fn mirror_maker(Job { source, target, codec, ca, .. }: &Job, dir: &Path) -> Resu
     if let Some(ca) = ca.map(Path::display) {
         properties += &format!("security.protocol = SSL\nssl.truststore.type = PEM\nssl.truststore.location = {ca}\n");
     }
-    fs::write(&file, properties)?;
-    let mut java = Jars::mirror_maker(DEFAULT_VERSION)?.java();
     // The heap limit is that of connect-mirror-maker.sh; the collector is the one built for throughput.
-    java.args(["-Xmx2g", "-XX:+UseParallelGC"]).arg(format!("-Djava.io.tmpdir={}", dir.display()));
-    java.arg("org.apache.kafka.connect.mirror.MirrorMaker").arg(file).args(["--clusters", "B"]);
+    let mut java = twinlog_rig::mirror_maker(&properties, &["-Xmx2g", "-XX:+UseParallelGC"], dir)?;
+    java.args(["--clusters", "B"]);
     Ok(java)
 }
 

@@ -14,7 +14,7 @@ pub const DEFAULT_VERSION: &str = "4.3.1";
 pub const VERSION_VARIABLE: &str = "TWINLOG_TEST_KAFKA";
 
 /// JVM flags that trade peak speed for a quick start and little memory.
-pub(crate) const QUICK_START: &[&str] = &["-Xms128m", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"];
+pub const QUICK_START: &[&str] = &["-Xms128m", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"];
 
 const JAVA: Prerequisite = Prerequisite { probe: "command -v java", package: "default-jre-headless" };
 const JAVAC: Prerequisite = Prerequisite { probe: "command -v javac", package: "default-jdk-headless" };

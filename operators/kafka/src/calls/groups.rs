@@ -1,6 +1,6 @@
 //! Lists consumer groups, and reads and writes their offsets at their coordinators.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
@@ -35,6 +35,17 @@ impl Groups {
     }
 
     pub async fn list(&self) -> Result<HashMap<String, bool>> {
+        let groups = self.list_using(&CONSUMING).await?;
+        self.coordinators.lock().retain(|group, _| groups.contains_key(group));
+        Ok(groups)
+    }
+
+    pub async fn list_connect(&self) -> Result<BTreeSet<String>> {
+        let groups = self.list_using(&["connect"]).await?.into_iter();
+        Ok(groups.filter_map(|(group, has_members)| has_members.then_some(group)).collect())
+    }
+
+    async fn list_using(&self, protocols: &[&str]) -> Result<HashMap<String, bool>> {
         let list = async |broker: &Broker| {
             let response = broker.lookups.connection().await?.call(ListGroupsRequest::default()).await?;
             self.cluster.name().check(response.error_code, "to list its groups", None).map(|()| response.groups)
@@ -43,12 +54,11 @@ impl Groups {
         let mut groups = HashMap::new();
         // A view from now, since a broker that has just come back takes its groups with it.
         for group in self.cluster.retrying(Some(Instant::now()), list_all).await?.into_iter().flatten() {
-            if CONSUMING.contains(&&*group.protocol_type) {
+            if protocols.contains(&&*group.protocol_type) {
                 // Two brokers may list a group while it moves.
                 *groups.entry(group.group_id.to_string()).or_default() |= !MEMBERLESS.contains(&&*group.group_state);
             }
         }
-        self.coordinators.lock().retain(|group, _| groups.contains_key(group));
         Ok(groups)
     }
 

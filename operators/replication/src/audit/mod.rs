@@ -1,4 +1,4 @@
-//! `audit`: compares each link's source and target logs. It trusts none of twinlog's own state, and writes nothing.
+//! `audit`: compares each link's source and target logs. It trusts none of twinlog's counters, and writes nothing.
 //!
 //! `docs/audit.md` says what it allows for.
 

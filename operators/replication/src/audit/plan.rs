@@ -14,6 +14,8 @@ use super::Options;
 use super::log::{Side, Throttle};
 use crate::link_id::{LinkId, Origin};
 use crate::route::Route;
+use crate::source::{Cursor, Start};
+use crate::state::decode;
 
 /// How long a copy may make no progress, and how long it may take in all. Both count from when the ends were fixed,
 /// so the waits of many partitions do not add up.
@@ -109,11 +111,18 @@ impl<'a> Plan<'a> {
 
     /// Whether the link was told to leave out the oldest records.
     pub(super) fn begins_late(&self) -> bool {
-        self.route.start.is_some_and(|start| start.0 != Place::Start)
+        self.route.start.as_ref().is_some_and(Start::is_late)
+    }
+
+    /// The offset below which another mirror copied a partition, whose copies cannot be told from other records.
+    /// Only the checkpoint knows. Without it, everything is compared.
+    pub(super) async fn taken_over_at(&self, partition: &Partition) -> Option<Offset> {
+        let cursor: Cursor = decode(&self.route.checkpoint(partition).await.ok()??.source).ok()?;
+        (cursor.topic == partition.topic_id).then_some(cursor.taken_over_at)
     }
 
     pub(super) fn start_time(&self) -> Option<i64> {
-        if let Place::Time(time) = self.route.start?.0 { Some(time) } else { None }
+        if let Some(Start::At(Place::Time(time))) = self.route.start { Some(time) } else { None }
     }
 
     pub(super) fn source(&self, partition: &Partition) -> Side<'a> {

@@ -20,10 +20,12 @@ pub(super) async fn compare(
     let place = since.map_or(Place::Start, Place::Time);
     let (source_start, target_start, oldest_on_target, target_end) =
         tokio::try_join!(source.offset(place), target.offset(place), target.offset(Place::Start), target.end())?;
+    let taken_over_at = plan.taken_over_at(&source.partition).await.unwrap_or(0).min(bounds.source_end);
+    let not_ours = source_start..taken_over_at.max(source_start);
     let has_expired = oldest_on_target > 0 && oldest_on_target == target_start;
 
     let (carries, wrote) = (|header: &_| plan.carries(header), |header: &_| plan.wrote(header));
-    let mut records = source.read(source_start..bounds.source_end, &carries).watched_by(watcher);
+    let mut records = source.read(not_ours.end..bounds.source_end, &carries).watched_by(watcher);
     if let Some(since) = since {
         records.begin_at_time(since).await?;
     }
@@ -37,6 +39,10 @@ pub(super) async fn compare(
         comparison.copies().extend().await?;
     }
     let mut tally = comparison.finish().await?;
+    if !not_ours.is_empty() {
+        let count = not_ours.end.abs_diff(not_ours.start);
+        tally.add(Kind::OlderOnSource, Span { first: not_ours.start, last: not_ours.end - 1, count });
+    }
 
     // With no copy to go by, only the records' age can tell that none is due.
     let last_uncopied = tally.findings.get(&Kind::NotYetCopied).and_then(|finding| finding.offsets.last());

@@ -142,6 +142,10 @@ impl Client for Renamed {
         self.real.groups().await
     }
 
+    async fn connect_groups(&self) -> Result<BTreeSet<String>> {
+        self.real.connect_groups().await
+    }
+
     async fn committed(&self, group: &str) -> Result<Vec<Commit>> {
         let commits = self.real.committed(group).await?.into_iter();
         Ok(commits.filter_map(|commit| Some(Commit { topic: self.names.full(&commit.topic)?, ..commit })).collect())

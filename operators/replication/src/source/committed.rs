@@ -89,7 +89,7 @@ pub async fn ends_at(
 }
 
 /// Tells, for each batch in turn, whether it holds records that no abort has undone.
-fn committed_filter(mut aborted: Vec<(i64, Offset)>) -> impl FnMut(&Header) -> bool {
+pub fn committed_filter(mut aborted: Vec<(i64, Offset)>) -> impl FnMut(&Header) -> bool {
     aborted.sort_unstable_by_key(|&(_, first_offset)| Reverse(first_offset));
     let mut aborting = HashSet::new();
     move |header| {

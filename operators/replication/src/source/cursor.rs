@@ -26,6 +26,8 @@ pub struct Cursor {
     /// Set by `rebuild`: the copies from each of these origins, below its offset, have lost their originals. So they
     /// count as the source's own records.
     pub orphans: Vec<(Origin, Offset)>,
+    /// The records below this offset were another mirror's to copy.
+    pub taken_over_at: Offset,
 }
 
 /// Offsets that did not end up on both sides.
@@ -46,10 +48,17 @@ impl Cursor {
         Saved { offset, source: encode(&cursor), ..Saved::default() }
     }
 
+    /// A first checkpoint, where another mirror has left off.
+    pub fn take_over_at(partition: &Partition, offset: Offset) -> Saved {
+        let cursor = Self { topic: partition.topic_id, taken_over_at: offset, ..Self::default() };
+        Saved { source: encode(&cursor), ..Self::start_at(partition, offset) }
+    }
+
     /// Changes a checkpoint's cursor, after its offset was moved by other means than reading.
     pub fn after_jump(saved: &mut Saved, change: impl FnOnce(&mut Self)) -> Result<()> {
         let mut cursor: Self = decode(&saved.source)?;
         cursor.forget_epochs();
+        cursor.taken_over_at = cursor.taken_over_at.min(saved.offset);
         change(&mut cursor);
         saved.source = encode(&cursor);
         Ok(())
@@ -72,6 +81,7 @@ impl Cursor {
     /// Forgets what was decided about the offsets from `end` on, which now hold other records.
     pub fn cut_back(&mut self, end: Offset) {
         self.diverted.end = self.diverted.end.min(end);
+        self.taken_over_at = self.taken_over_at.min(end);
         self.orphans.iter_mut().for_each(|(_, below)| *below = end.min(*below));
     }
 

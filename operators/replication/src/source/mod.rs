@@ -3,6 +3,7 @@
 pub mod committed;
 mod cursor;
 mod locate;
+mod offsets_file;
 mod progress;
 mod seed;
 mod start;
@@ -21,7 +22,7 @@ use twinlog_engine::operator::{Partition, Passing, Saved, Source};
 use twinlog_engine::pipeline::{Config, Patterns, Place, Problem};
 use twinlog_engine::run::{Feed, Lanes};
 use twinlog_engine::{Result, async_trait};
-use twinlog_kafka::{self as kafka, Client, Isolation, Metadata, Read, Reader, ResponseError};
+use twinlog_kafka::{self as kafka, Isolation, Metadata, Read, Reader, ResponseError};
 
 use self::committed::Committed;
 pub use self::cursor::Cursor;
@@ -76,6 +77,7 @@ impl Config for KafkaSourceConfig {
         check_cluster(place, "cluster", &self.cluster)
             .into_iter()
             .chain(self.topics.is_empty().then(no_topics))
+            .chain(self.start.as_ref().and_then(|start| start.check(&self.cluster)))
             .collect()
     }
 
@@ -84,13 +86,13 @@ impl Config for KafkaSourceConfig {
     }
 
     fn build(&self, place: &Place) -> Result<KafkaSource> {
-        let client = Site::named(place, &self.cluster)?.client;
+        let site = Site::named(place, &self.cluster)?;
         Ok(KafkaSource {
             name: place.name().to_owned(),
-            progress: Progress::new(client.clone(), place),
-            client,
+            progress: Progress::new(site.client.clone(), place),
+            site,
             topics: self.selection(place),
-            start: self.start,
+            start: self.start.clone(),
             reader: OnceLock::new(),
         })
     }
@@ -98,7 +100,7 @@ impl Config for KafkaSourceConfig {
 
 pub struct KafkaSource {
     name: String,
-    client: Arc<dyn Client>,
+    site: Site,
     topics: Selection,
     start: Option<Start>,
     progress: Progress,
@@ -108,7 +110,7 @@ pub struct KafkaSource {
 #[async_trait]
 impl Source for KafkaSource {
     async fn discover(&self, lanes: &Lanes) -> Result<()> {
-        self.reader.get_or_init(|| self.client.reader(Isolation::Committed, Some(lanes.budget().clone())));
+        self.reader.get_or_init(|| self.site.client.reader(Isolation::Committed, Some(lanes.budget().clone())));
         tokio::select! {
             result = self.offer_partitions(lanes) => result,
             never = self.progress.keep_committing() => never,
@@ -120,7 +122,7 @@ impl Source for KafkaSource {
             Some(saved) => Some(saved),
             None => self.progress.load(partition).await?,
         };
-        locate(&self.name, &*self.client, partition, saved).await
+        locate(&self.name, &*self.site.client, partition, saved).await
     }
 
     async fn read(&self, feed: &mut Feed) -> Result<()> {
@@ -175,7 +177,7 @@ impl Source for KafkaSource {
 
 impl KafkaSource {
     async fn offer_partitions(&self, lanes: &Lanes) -> Result<()> {
-        let (mut seen, mut to_seed, mut troubles) = (None::<Arc<Metadata>>, self.start, Troubles::default());
+        let (mut seen, mut to_seed, mut troubles) = (None::<Arc<Metadata>>, self.start.as_ref(), Troubles::default());
         let mut unseeded = HashSet::new();
         loop {
             let was_seeding = to_seed.is_some();
@@ -186,11 +188,11 @@ impl KafkaSource {
                 let held = pending.into_iter().map(|(partition, error)| (format!("held {partition}"), error));
                 troubles.update(&self.name, held);
             }
-            let metadata = self.client.metadata().await.map_err(passing)?;
+            let metadata = self.site.client.metadata().await.map_err(passing)?;
             if was_seeding || !seen.as_ref().is_some_and(|seen| Arc::ptr_eq(seen, &metadata)) {
                 let mut partitions = self.topics.partitions(&metadata);
                 partitions.retain(|partition| !unseeded.contains(partition));
-                lanes.offer(self.client.name(), partitions);
+                lanes.offer(self.site.client.name(), partitions);
                 self.log_changes(seen.replace(metadata.clone()).as_deref(), &metadata);
             }
             sleep(POLL).await;
@@ -198,7 +200,7 @@ impl KafkaSource {
     }
 
     fn log_changes(&self, before: Option<&Metadata>, now: &Metadata) {
-        let (name, cluster) = (&self.name, self.client.name());
+        let (name, cluster) = (&self.name, self.site.client.name());
         let new = now.topics.keys().filter(|topic| !before.is_some_and(|before| before.topics.contains_key(*topic)));
         let passed_over: Vec<_> =
             new.filter(|topic| self.topics.passes_over(topic) && !topic.starts_with("__")).cloned().collect();
@@ -214,8 +216,8 @@ impl KafkaSource {
     /// Goes on from the log's start, if retention has overtaken the lane.
     async fn leave_gap(&self, feed: &mut Feed, cursor: &mut Cursor) -> Result<()> {
         let (partition, offset) = (feed.partition(), feed.offset());
-        let start = self.client.offset(partition, kafka::Place::Start).await.map_err(passing)?;
-        let end = self.client.offset(partition, kafka::Place::End(Isolation::Committed)).await.map_err(passing)?;
+        let start = self.site.client.offset(partition, kafka::Place::Start).await.map_err(passing)?;
+        let end = self.site.client.offset(partition, kafka::Place::End(Isolation::Committed)).await.map_err(passing)?;
         if start > offset {
             let lost = start.abs_diff(offset);
             cursor.counts.lost += lost;

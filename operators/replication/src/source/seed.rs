@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use twinlog_engine::operator::{Partition, Saved, Store};
 use twinlog_engine::{Error, Result};
 
-use super::{Cursor, KafkaSource, Start};
+use super::{KafkaSource, Start};
 use crate::selection::SavedSelection;
 use crate::state::{decode, encode, passing};
 
@@ -23,8 +23,8 @@ struct Note {
 
 impl KafkaSource {
     /// Returns the partitions that must wait for another try, and why.
-    pub(super) async fn seed(&self, start: Start, store: &dyn Store) -> Result<Vec<(Partition, Error)>> {
-        let mut partitions = self.topics.partitions(&*self.client.metadata().await.map_err(passing)?);
+    pub(super) async fn seed(&self, start: &Start, store: &dyn Store) -> Result<Vec<(Partition, Error)>> {
+        let mut partitions = self.topics.partitions(&*self.site.client.metadata().await.map_err(passing)?);
         let before: Option<Note> = store.seeded().await?.as_deref().map(decode).transpose()?;
         let is_first = before.is_none();
         let before = before.unwrap_or_default();
@@ -53,13 +53,13 @@ impl KafkaSource {
         Ok(pending)
     }
 
-    async fn find_start(&self, start: Start, partition: &Partition, store: &dyn Store) -> Result<Found> {
+    async fn find_start(&self, start: &Start, partition: &Partition, store: &dyn Store) -> Result<Found> {
         Ok(if store.peek(partition).await?.is_some() {
             Found::Checkpoint
         } else if self.progress.load(partition).await?.is_some() {
             Found::OnlyProgress
         } else {
-            Found::Start(Cursor::start_at(partition, self.client.offset(partition, start.0).await.map_err(passing)?))
+            Found::Start(start.find(&self.site, partition).await?)
         })
     }
 }

@@ -233,6 +233,10 @@ impl Client for Connection {
         .await
     }
 
+    async fn connect_groups(&self) -> Result<BTreeSet<String>> {
+        Ok(BTreeSet::new())
+    }
+
     async fn committed(&self, group: &str) -> Result<Vec<Commit>> {
         let group = group.to_owned();
         self.ask(format!("offsets of {group}"), move |cluster, _| {
