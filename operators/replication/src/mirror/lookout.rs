@@ -25,6 +25,8 @@ pub(super) struct Lookout {
     /// Until the lane has fenced or has nothing left to copy, an earlier owner's write may still be on its way.
     is_settled: bool,
     is_idle: bool,
+    /// While no fence keeps others from writing: the last copies that the lane knows of.
+    unfenced: Option<Known>,
     pause: Duration,
     look: Option<BoxFuture<'static, Result<Offset>>>,
 }
@@ -32,24 +34,28 @@ pub(super) struct Lookout {
 struct Watched {
     client: Arc<dyn Client>,
     partition: Partition,
-    /// While no fence keeps others from writing: the link, and its last copy that the lane knows of.
-    unfenced: Option<(Signature, Option<Stamp>)>,
+    signature: Signature,
 }
+
+/// The last copy that the lane has passed, and the one that the leader named when it opened.
+type Known = [Option<Stamp>; 2];
 
 impl Lookout {
     pub(super) fn new(writer: &Writer, has_fenced: bool) -> Self {
         let watched = Watched {
             client: writer.target.site.client.clone(),
             partition: writer.landed.partition.clone(),
-            unfenced: (!has_fenced).then(|| (writer.signature.clone(), writer.position.last.max(writer.found_at_open))),
+            signature: writer.signature.clone(),
         };
-        Self { watched: Arc::new(watched), is_settled: has_fenced, is_idle: false, pause: SHORTEST_PAUSE, look: None }
+        let watched = Arc::new(watched);
+        Self { watched, is_settled: has_fenced, is_idle: false, unfenced: None, pause: SHORTEST_PAUSE, look: None }
     }
 
-    /// The lane has nothing to send and nothing in flight.
-    pub(super) fn resume(&mut self, is_caught_up: bool) {
-        self.is_settled |= is_caught_up;
+    /// The lane has nothing to send and nothing in flight. A fence holds only while the broker remembers the producer.
+    pub(super) fn resume(&mut self, writer: &Writer, is_fenced: bool) {
+        self.is_settled |= writer.inbox.is_caught_up();
         self.is_idle = true;
+        self.unfenced = (!is_fenced).then_some([writer.position.last, writer.found_at_open]);
     }
 
     /// The lane is writing, so an end that was asked for earlier says nothing.
@@ -69,7 +75,10 @@ impl Lookout {
         if !(self.is_idle && self.is_settled) {
             return std::future::pending().await;
         }
-        let end = self.look.get_or_insert_with(|| self.watched.clone().end_after(self.pause, mark).boxed()).await;
+        let end = self
+            .look
+            .get_or_insert_with(|| self.watched.clone().end_after(self.pause, mark, self.unfenced).boxed())
+            .await;
         self.look = None;
         let has_moved = end.as_ref().is_ok_and(|end| *end > mark);
         self.pause = if has_moved { SHORTEST_PAUSE } else { (self.pause * 2).min(LONGEST_PAUSE) };
@@ -78,9 +87,9 @@ impl Lookout {
 }
 
 impl Watched {
-    async fn end_after(self: Arc<Self>, pause: Duration, mark: Offset) -> Result<Offset> {
+    async fn end_after(self: Arc<Self>, pause: Duration, mark: Offset, unfenced: Option<Known>) -> Result<Offset> {
         sleep(pause).await;
-        match self.look(mark).await {
+        match self.look(mark, unfenced).await {
             Ok(Some(end)) => Ok(end),
             Ok(None) => Err(anyhow!("an earlier owner has written since the takeover").context(Passing)),
             // A target that does not answer is no reason to reopen an idle lane.
@@ -90,9 +99,10 @@ impl Watched {
     }
 
     /// `None` if the link has copies that the lane does not know of.
-    async fn look(&self, mark: Offset) -> Result<Option<Offset>, Error> {
+    async fn look(&self, mark: Offset, unfenced: Option<Known>) -> Result<Option<Offset>, Error> {
         let end = self.client.offset(&self.partition, Place::End(Isolation::Uncommitted)).await?;
-        let Some((signature, known)) = self.unfenced.as_ref().filter(|_| end > mark) else { return Ok(Some(end)) };
-        Ok((signature.newest(&self.client.producers(&self.partition).await?) <= *known).then_some(end))
+        let Some(known) = unfenced.filter(|_| end > mark) else { return Ok(Some(end)) };
+        let newest = self.signature.newest(&self.client.producers(&self.partition).await?);
+        Ok((newest.is_none() || known.contains(&newest)).then_some(end))
     }
 }

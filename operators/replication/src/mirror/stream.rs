@@ -64,7 +64,7 @@ impl Writer {
                 if !self.inbox.is_empty() {
                     return Ok(true);
                 }
-                lookout.resume(self.inbox.is_caught_up());
+                lookout.resume(self, identity.is_some() && is_recent(oldest));
             } else {
                 lookout.pause();
             }
