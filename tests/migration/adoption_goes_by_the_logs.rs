@@ -132,3 +132,25 @@ fn and_leaves_out_what_came_before_a_mirror_that_began_at_the_latest_record() {
     let _worker = pipeline.run();
     target.await_records(&records[22..]);
 }
+
+#[test]
+fn and_an_idle_group_that_mirror_maker_had_synced_is_left_alone_until_one_offset_goes() {
+    let [a, b] = aliased();
+    let [source, target] = Topic::on([&a, &b], "orders", 1);
+    source.begin_at(7);
+    target.write(&source.append(100));
+    store(&a, &b, &source, 7 + 99);
+    let group = source.group("nightly");
+    group.commit(&[7 + 60]);
+    target.group("nightly").commit(&[11]);
+    let pipeline = Pipeline::between(&[&a, &b]).with_groups();
+    adopt(&pipeline, &[]);
+
+    let _worker = pipeline.run();
+    await_eq("the group's state", || pipeline.group_status(&group)["state"].clone(), "conflict");
+    assert_eq!(target.group("nightly").offsets(), [Some(11)]);
+    target.group("nightly").delete();
+
+    target.group("nightly").await_offsets(&[60]);
+    assert_eq!(group.offsets(), [Some(7 + 60)]);
+}

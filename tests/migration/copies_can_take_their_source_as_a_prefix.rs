@@ -52,6 +52,12 @@ fn between_three_sites_with_one_prefix_only_and_groups_that_come_back() {
     a_on_c.group("billing").await_offsets(&[150]);
     assert_eq!(b.group("billing").offsets(), [None]);
 
+    pipeline.report("switch", &["--groups", &scoped("billing"), "--to", "dc1"], 0);
+    assert_eq!(a.group("billing").read(10), from_a[150..160]);
+    a_on_b.group("billing").await_offsets(&[160]);
+    let partition = format!("{}/0", a_on_b.name());
+    assert_eq!(pipeline.report("translate", &[&partition, "20", "--from", "dc3", "--to", "dc1"], 0)["translated"], 27);
+
     // The three names are one topic, whichever is written to.
     a_on_b.write(&plain("direct", 0..5));
     pipeline.await_settled(&[&a, &a_on_b, &a_on_c]);
