@@ -4,6 +4,7 @@
 
 mod audit;
 mod changed_logs;
+mod check;
 mod command_line;
 mod copying;
 mod faults;

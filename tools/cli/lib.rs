@@ -7,6 +7,7 @@
 
 mod adopt;
 mod audit;
+mod check;
 mod completions;
 mod demo;
 mod failover;
@@ -66,6 +67,8 @@ enum Command {
         #[arg(long, value_name = "CLUSTER")]
         from: Option<String>,
     },
+    /// Report every problem that the clusters would give a pipeline, each with its fix, and write nothing
+    Check(check::Args),
     /// Show each link's lag and held partitions, and how ready each group is to move
     Status(status::Args),
     /// Move consumer groups to another cluster, as planned
@@ -137,6 +140,7 @@ impl Command {
         match self {
             Self::Demo { json } => return demo::demo(registry, *json),
             Self::Run { file, from } => return run::run(load(file, registry)?, from.as_deref()),
+            Self::Check(args) => return check::check(&load(&args.file, registry)?, args),
             Self::Status(args) => return status::status(&load(&args.file, registry)?, args),
             Self::Switch(args) => return switch::switch(&load(&args.file, registry)?, args),
             Self::Failover(args) => return failover::failover(&load(&args.file, registry)?, args),

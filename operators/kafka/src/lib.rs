@@ -21,6 +21,7 @@ mod wire;
 
 pub use acl::{Acl, Operation, Resource};
 pub use bootstrap::Bootstrap;
+pub use calls::{BrokerFacts, Probe};
 pub use client::*;
 pub use config::{ClusterConfig, Clusters};
 pub use connect::connect;

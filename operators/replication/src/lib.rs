@@ -2,6 +2,7 @@
 
 pub mod adopt;
 pub mod audit;
+pub mod check;
 mod checkpoint;
 mod clock;
 mod dedup;

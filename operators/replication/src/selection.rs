@@ -26,11 +26,11 @@ fn whole(pattern: &str) -> Regex {
 
 #[derive(Clone)]
 pub struct Selection {
-    include: Patterns,
-    exclude: Patterns,
+    pub include: Patterns,
+    pub exclude: Patterns,
     internal: &'static Regex,
     /// Where topics are renamed, a name must begin with one of these, and the patterns are matched on the rest.
-    prefixes: Option<Vec<String>>,
+    pub prefixes: Option<Vec<String>>,
 }
 
 /// A selection of topics, as it can be saved. The default covers nothing.
@@ -91,7 +91,7 @@ impl Selection {
         self.unprefixed(name).is_some_and(|name| !self.matches(name) && !self.is_internal(name))
     }
 
-    fn unprefixed<'a>(&self, name: &'a str) -> Option<&'a str> {
+    pub fn unprefixed<'a>(&self, name: &'a str) -> Option<&'a str> {
         self.prefixes.as_ref().map_or(Some(name), |all| all.iter().find_map(|prefix| name.strip_prefix(prefix)))
     }
 

@@ -4,6 +4,7 @@ mod acls;
 mod coalesce;
 mod groups;
 mod partitions;
+mod probe;
 mod rights;
 mod settings;
 mod topics;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use coalesce::{Coalescers, Question};
 pub use groups::Groups;
 use kafka_protocol::messages::ConsumerGroupHeartbeatRequest;
+pub use probe::{BrokerFacts, Probe};
 
 use crate::wire::{Address, Dialer, Link};
 use crate::{Error, Result};

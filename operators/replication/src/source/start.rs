@@ -41,7 +41,7 @@ impl Start {
     }
 
     /// A partition's first checkpoint.
-    pub(super) async fn find(&self, site: &Site, partition: &Partition) -> Result<Saved> {
+    pub(crate) async fn find(&self, site: &Site, partition: &Partition) -> Result<Saved> {
         let offset = async |place| site.client.offset(partition, place).await.map_err(passing);
         let file = match self {
             Self::At(place) => return Ok(Cursor::start_at(partition, offset(*place).await?)),
