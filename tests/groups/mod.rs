@@ -1,10 +1,20 @@
 //! Consumer groups that move between clusters.
 
 mod a_group_active_on_both_sides_is_left_alone;
+mod a_group_can_tour_a_mesh_of_three;
 mod a_group_never_passes_the_copy;
 mod a_group_resumes_at_its_exact_record;
 mod a_group_resumes_at_the_earliest_unread_record_of_any_origin;
 mod a_moved_group_keeps_its_newer_position;
+mod a_rewind_follows_and_does_not_bounce;
+mod a_standby_offset_is_kept_usable;
+mod an_offset_that_was_never_placed_is_a_conflict;
+mod commit_metadata_is_kept;
+mod every_kind_of_consumer_can_move;
 mod groups_move_back_again;
 mod only_selected_groups_are_synced;
+mod reports;
+mod sync_outlasts_a_missing_coordinator;
+mod thousands_of_groups_come_and_go;
 mod translation_survives_a_crash;
+mod upsets;
