@@ -34,9 +34,15 @@ impl Client {
             accepted(block_on(self.admin.delete_topics(&[topic], &options))?)?;
         }
         wait_for("topics to be deleted", || Ok(self.topics()?.is_empty().then_some(())))?;
-        let topic = NewTopic::new(TOPIC, self.partitions, TopicReplication::Fixed(1));
-        accepted(block_on(self.admin.create_topics([&topic], &options))?)?;
+        self.create([TOPIC])?;
         wait_for("the new topic", || Ok(matches!(self.count(), Ok(0)).then_some(())))
+    }
+
+    /// Creates topics with the broker's defaults. They may take a moment more to have leaders.
+    pub fn create<'n>(&self, names: impl IntoIterator<Item = &'n str>) -> Result<()> {
+        let options = AdminOptions::new().operation_timeout(Some(TIMEOUT));
+        let topic = |name| NewTopic::new(name, self.partitions, TopicReplication::Fixed(1));
+        accepted(block_on(self.admin.create_topics(&names.into_iter().map(topic).collect::<Vec<_>>(), &options))?)
     }
 
     /// How many records the topic holds. It takes one ListOffsets request, so it is cheap enough to sample.

@@ -61,11 +61,11 @@ fn wait_for(goal: u64, replicator: &mut Process, target: &Client) -> Result<Samp
 }
 
 /// User plus system time of all threads, past and present. `/proc/PID/stat` has the same sum, but only in 10 ms ticks.
-fn cpu_time(pid: u32) -> Result<Duration> {
+pub fn cpu_time(pid: u32) -> Result<Duration> {
     Ok(clock_getcpuclockid(Pid::from_raw(pid.try_into()?))?.now()?.into())
 }
 
-fn peak_kib(pid: u32) -> Result<f64> {
+pub fn peak_kib(pid: u32) -> Result<f64> {
     let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
     let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
     Ok(peak.context("the process reports no peak memory")?.trim().parse()?)

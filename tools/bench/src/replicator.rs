@@ -23,13 +23,15 @@ pub struct Job<'a> {
     pub codec: &'a str,
     /// The CA to trust, if the addresses are those of TLS listeners.
     pub ca: Option<&'a Path>,
+    /// More lines for MirrorMaker 2's properties.
+    pub tuning: &'a str,
 }
 
 impl Replicator {
     /// Writes the replicator's configuration into `dir`, and returns the command that runs it.
     pub fn command(self, job: &Job, dir: &Path) -> Result<Command> {
         match self {
-            Self::Twinlog => twinlog(&pipeline(job.name, job.source, job.target, job.ca), dir),
+            Self::Twinlog => twinlog("run", &pipeline(job.name, job.source, job.target, job.ca), dir),
             Self::MirrorMaker => mirror_maker(job, dir),
         }
     }
@@ -45,22 +47,23 @@ pub fn pipeline(name: &str, source: &str, target: &str, ca: Option<&Path>) -> St
     )
 }
 
-/// Writes `pipeline` into `dir`, and returns the command that runs it.
-pub fn twinlog(pipeline: &str, dir: &Path) -> Result<Command> {
+/// Writes `pipeline` into `dir`, and returns `twinlog SUBCOMMAND FILE`.
+pub fn twinlog(subcommand: &str, pipeline: &str, dir: &Path) -> Result<Command> {
     let file = dir.join("pipeline.yaml");
     fs::write(&file, pipeline)?;
     let mut twinlog = Command::new(env::current_exe()?.with_file_name("twinlog"));
-    twinlog.arg("run").arg(file);
+    twinlog.arg(subcommand).arg(file);
     Ok(twinlog)
 }
 
-fn mirror_maker(Job { source, target, codec, ca, .. }: &Job, dir: &Path) -> Result<Command> {
+fn mirror_maker(Job { source, target, codec, ca, tuning, .. }: &Job, dir: &Path) -> Result<Command> {
     let mut properties = format!(
         "{}\
          A.bootstrap.servers = {source}\n\
          B.bootstrap.servers = {target}\n\
          A->B.topics = {TOPIC}\n\
-         B.producer.compression.type = {codec}\n",
+         B.producer.compression.type = {codec}\n\
+         {tuning}",
         include_str!("../mm2.properties")
     );
     if let Some(ca) = ca.map(Path::display) {

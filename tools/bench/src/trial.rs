@@ -41,7 +41,7 @@ impl Trial {
 
         let dir = Scratch::new_in(env::temp_dir())?;
         let name = &format!("bench-{round}");
-        let mut job = Job { name, source, target, codec: self.workload.codec.name, ca: None };
+        let mut job = Job { name, source, target, codec: self.workload.codec.name, ca: None, tuning: "" };
         if self.workload.is_encrypted {
             ((job.source, job.target), job.ca) = (self.clusters.tls_addresses(), Some(&*self.clusters.ca));
         }

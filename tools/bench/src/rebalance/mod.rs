@@ -6,7 +6,6 @@ mod copy;
 mod group;
 mod report;
 mod traffic;
-mod worker;
 
 use std::path::Path;
 use std::thread::sleep;
@@ -18,10 +17,10 @@ use self::copy::Watcher;
 use self::group::{Group, Owner};
 use self::report::{Outcome, Shift};
 use self::traffic::Traffic;
-use self::worker::Worker;
 use crate::client::{Client, wait_for};
 use crate::clusters::Clusters;
 use crate::replicator::pipeline;
+use crate::worker::Worker;
 
 pub const NAME: &str = "rebalance";
 

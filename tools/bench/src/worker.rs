@@ -16,8 +16,12 @@ pub struct Worker {
 impl Worker {
     pub fn start(pipeline: &str) -> Result<Self> {
         let dir = Scratch::new_in(env::temp_dir())?;
-        let process = Process::spawn(&twinlog(pipeline, dir.path())?, &dir.path().join("output"))?;
+        let process = Process::spawn(&twinlog("run", pipeline, dir.path())?, &dir.path().join("output"))?;
         Ok(Self { process, _dir: dir })
+    }
+
+    pub fn id(&self) -> u32 {
+        self.process.id()
     }
 
     pub fn ensure_running(&mut self) -> Result<()> {
