@@ -59,3 +59,52 @@ fn and_completes_with_a_list_of_exceptions() {
     a.group("whole").await_offsets(&[80, 90]);
     assert_eq!(b.group("whole").offsets(), [Some(80), Some(90)]);
 }
+
+#[test]
+fn and_names_a_group_that_came_first_and_found_no_offset() {
+    let [dc1, dc2] = Site::shared();
+    let [source, target] = Topic::on([&dc1, &dc2], "orders", 2);
+    let pipeline = Pipeline::one_way(&dc1, &dc2).with_groups();
+    let worker = pipeline.run();
+    source.append(200);
+    source.group("whole").commit(&[60, 70]);
+    source.group("half").commit(&[50]);
+    target.group("whole").await_offsets(&[60, 70]);
+    await_eq("the sync", || target.group("half").offsets(), [Some(50), None]);
+    worker.stop();
+    let members = ["whole", "half"].map(|name| target.group(name).join());
+    members.iter().for_each(|member| drop(member.read(1)));
+
+    let report = pipeline.clone().without("dc1").report("failover", &["--lost", "dc1", "--to", "dc2", "--yes"], 1);
+
+    let exception = format!("group {} was on the survivor already, and may have skipped records", scoped("half"));
+    assert_eq!(report["exceptions"], json!([exception]));
+    assert_eq!(pipeline.report("rejoin", &["--cluster", "dc1"], 0)["action"], "release");
+}
+
+#[test]
+fn and_stops_the_lost_sites_links_to_a_third() {
+    let [dc1, dc2, dc3] = Site::shared();
+    let [a, b, c] = Topic::on([&dc1, &dc2, &dc3], "orders", 1);
+    let pipeline = Pipeline::between(&[&dc1, &dc2, &dc3]).with_groups();
+    let worker = pipeline.run();
+    a.append(100);
+    a.group("lost").commit(&[40]);
+    b.group("lost").await_offsets(&[40]);
+    c.await_writes_of(&[&a]);
+    c.group("elsewhere").commit(&[70]);
+    b.group("elsewhere").await_offsets(&[70]);
+
+    let report = pipeline.report("failover", &["--lost", "dc1", "--to", "dc2", "--yes", "--force"], 0);
+    ["dc1_to_dc2_read", "dc1_to_dc3_read"].iter().for_each(|link| worker.await_line(&[link, "declared lost"]));
+    a.append(5);
+    b.group("lost").commit(&[50]);
+    c.group("elsewhere").commit(&[80]);
+
+    assert_eq!(report["placed"], 1);
+    c.group("lost").await_offsets(&[50]);
+    b.group("elsewhere").await_offsets(&[80]);
+    let stranded = pipeline.report("rejoin", &["--cluster", "dc1", "--copy"], 0)["stranded"].take();
+    assert_eq!([&stranded[0]["records"], &stranded[1]["records"]], [5, 5]);
+    await_mirrored(&[&a, &b, &c]);
+}

@@ -1,4 +1,5 @@
 mod a_failover_needs_only_the_survivor;
+mod a_move_that_would_skip_is_refused;
 mod a_switch_can_be_interrupted_and_run_again;
 mod a_switch_replays_what_it_reports;
 mod a_switch_waits_until_it_is_safe;

@@ -88,7 +88,10 @@ fn after_it_has_lost_everything_but_its_id() {
     b.append(50);
     old.delete();
     dc1.topic_named("__twinlog_state").delete();
-    let _worker = pipeline.spawn();
+    // As after a week with nothing to copy.
+    pipeline.progress(&b, &old).delete();
+    let worker = pipeline.spawn();
+    worker.await_held(&b, 0, "only the copies on dc2 are left");
 
     assert_eq!(pipeline.report("rebuild", &["--cluster", "dc1", "--from", "dc2"], 0)["needs_rejoin"], false);
 
@@ -121,7 +124,7 @@ fn in_a_mesh_of_three_where_no_group_skips_them() {
     for ((here, from), (there, to)) in
         all.iter().flat_map(|&from| all.map(|to| (from, to))).filter(|(from, to)| from.1 != to.1)
     {
-        for offset in [5, 25, 45, 65] {
+        for offset in [5, 45, 65] {
             let arguments = [&*format!("{}/0", b.name()), &offset.to_string(), "--from", from, "--to", to];
             let translated = || pipeline.report("translate", &arguments, 0)["translated"].as_i64().unwrap();
             let first_unread = there.first_unread(&here.read()[..offset])[0];
@@ -156,4 +159,21 @@ fn as_the_target_of_one_direction_where_groups_follow_the_new_offsets() {
     target.group("billing").await_offsets(&[507]);
     pipeline.resume(&source, &[]).assert_says(&["not held"]);
     throughout(A_WHILE, || assert_eq!(target.size(), 900));
+}
+
+#[test]
+fn unless_the_new_topic_could_not_keep_them() {
+    let [dc1, dc2] = Site::shared();
+    let [old, b] = [&dc1, &dc2].map(|site| site.topic("orders").create(2, &[("retention.ms", "-1")]));
+    let pipeline = Pipeline::between(&[&dc1, &dc2]);
+    let worker = pipeline.run();
+    b.await_records(&old.append(10));
+    worker.stop();
+    old.delete();
+    let rebuild = || pipeline.command("rebuild", &["--cluster", "dc1", "--from", "dc2"]);
+
+    let new = dc1.topic("orders").create(1, &[]);
+    rebuild().assert_says(&["has only 1 of 2 partitions", "nothing was changed"]);
+    new.grow_to(2);
+    rebuild().assert_says(&["has retention.ms=604800000 and not -1", "nothing was changed"]);
 }

@@ -83,3 +83,23 @@ fn or_diverted_to_a_side_topic() {
     diverted.iter_mut().for_each(|record| record.headers.retain(|(key, _)| !key.starts_with("twinlog.")));
     assert_eq!(diverted, stranded);
 }
+
+#[test]
+fn and_cannot_hide_behind_an_open_transaction() {
+    let [dc1, dc2] = Site::shared();
+    let [source, target] = Topic::on([&dc1, &dc2], "orders", 1);
+    let pipeline = Pipeline::one_way(&dc1, &dc2);
+    let worker = pipeline.run();
+    target.await_records(&source.append(10));
+    worker.stop();
+    let open = source.transaction(&plain("open", 0..3));
+    source.append(5);
+    pipeline.clone().without("dc1").report("failover", &["--lost", "dc1", "--to", "dc2", "--yes"], 0);
+
+    pipeline
+        .command("rejoin", &["--cluster", "dc1"])
+        .assert_says(&["open transaction at offset 10", "nothing was changed"]);
+
+    open.abort();
+    await_true("the records to show", || pipeline.command("rejoin", &["--cluster", "dc1"]).says("5 stranded records"));
+}

@@ -63,5 +63,9 @@ fn describe(report: &Report, Args { lost, to, .. }: &Args) -> Vec<String> {
     } else {
         format!("Move DNS and start the consumers on {to}. When {lost} is back, run `twinlog rejoin`.")
     };
-    [contact, groups].into_iter().chain(details.map(|line| format!("  {line}"))).chain([last]).collect()
+    [report.seen.clone(), contact, groups]
+        .into_iter()
+        .chain(details.map(|line| format!("  {line}")))
+        .chain([last])
+        .collect()
 }

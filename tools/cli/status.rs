@@ -33,7 +33,7 @@ pub struct Args {
 
 pub fn status(pipeline: &Pipeline, args: &Args) -> Result<Verdict> {
     block_on(async {
-        let monitor = Monitor::new(pipeline)?;
+        let mut monitor = Monitor::new(pipeline)?;
         loop {
             let status = monitor.look().await;
             let text = match (args.json, args.watch) {
@@ -91,7 +91,7 @@ fn describe(status: &Status, all: bool) -> String {
     if !status.drift.is_empty() {
         lines.push(format!("drift       {} left alone", count(status.drift.len(), "difference")));
         lines.extend(indent(
-            status.drift.iter().map(|it| format!("{}: {}. {}", it.subject, it.message, it.fix)).collect(),
+            status.drift.iter().map(|it| format!("{}: {}; {}", it.subject, it.message, it.fix)).collect(),
         ));
     }
     lines.join("\n")
@@ -160,6 +160,7 @@ fn label(state: GroupState) -> &'static str {
     match state {
         GroupState::Ready => "ready",
         GroupState::Unplaced => "not placed",
+        GroupState::WouldSkip => "would skip",
         GroupState::Unknown => "unknown",
         GroupState::Stale => "stale",
         GroupState::Conflict => "in conflict",

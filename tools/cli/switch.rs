@@ -26,6 +26,9 @@ pub struct Args {
     /// Move nothing if the groups together would read more records than this again
     #[arg(long, value_name = "RECORDS")]
     max_replay: Option<u64>,
+    /// Move them even if the new side lacks up to this many records that they have not read
+    #[arg(long, value_name = "RECORDS", default_value_t = 0)]
+    max_skip: u64,
     /// Tell what a move would replay now, without waiting for members, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -36,7 +39,8 @@ pub struct Args {
 
 pub fn switch(pipeline: &Pipeline, args: &Args) -> Result<Verdict> {
     let Args { groups, to, timeout, max_replay, dry_run, .. } = args;
-    let request = Request { groups, to, timeout: *timeout, max_replay: *max_replay, dry_run: *dry_run };
+    let request =
+        Request { groups, to, timeout: *timeout, max_replay: *max_replay, max_skip: args.max_skip, dry_run: *dry_run };
     let started = Instant::now();
     let report = block_on(switch::switch(pipeline, &request, |what| print_error(format_args!("waiting for {what}"))))?;
     print_report(args.json, &report, |report| describe(report, started.elapsed()))?;
@@ -46,8 +50,9 @@ pub fn switch(pipeline: &Pipeline, args: &Args) -> Result<Verdict> {
 fn describe(report: &Report, time: Duration) -> Vec<String> {
     let about = if report.is_exact { "" } else { "about " };
     let mut summary = format!(
-        "{}: skip 0, replay {about}{}",
+        "{}: skip {}, replay {about}{}",
         count(report.groups.len(), "group"),
+        report.skip,
         count(report.replay.unsigned_abs(), "record")
     );
     let there = report.groups.iter().filter(|group| group.was_there).count();

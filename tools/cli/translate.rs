@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use twinlog_engine::pipeline::Pipeline;
 use twinlog_replication::moves::translate::{self, Request};
 
 use crate::block_on;
-use crate::output::{Verdict, print_report};
+use crate::output::{Verdict, count, print_report};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,5 +33,9 @@ pub fn translate(pipeline: &Pipeline, args: &Args) -> Result<Verdict> {
     let request = Request { partition: &args.partition, offset: args.offset, from: &args.from, to: &args.to };
     let translation = block_on(translate::translate(pipeline, &request))?;
     print_report(args.json, &translation, |translation| vec![translation.translated.to_string()])?;
+    if translation.skip > 0 {
+        let missing = count(translation.skip.unsigned_abs(), "unread record");
+        return Ok(Verdict::FoundProblem.because(&anyhow!("this skips {missing} that {} does not have", args.to)));
+    }
     Ok(Verdict::Good)
 }

@@ -131,6 +131,10 @@ impl Store for Checkpoint {
     }
 
     async fn claim(&self, partition: &Partition) -> Result<operator::Claim> {
+        // A worker that was cut off together with a lost site may get its slots back before it has heard of that.
+        if let Some(link) = &self.link {
+            link.check_not_lost().await?;
+        }
         self.claim_from(partition, false).await
     }
 

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use twinlog_engine::batch::Batch;
-use twinlog_engine::operator::{LaneInfo, Operator, Partition, Passing, Transform};
+use twinlog_engine::operator::{LaneInfo, Operator, Partition, Transform};
 use twinlog_engine::pipeline::{Config, Place, Problem};
 use twinlog_engine::run::Share;
 use twinlog_engine::{Result, async_trait};
@@ -76,13 +76,10 @@ impl Dedup {
 
     /// The ids of the pipeline's clusters that have been replaced. Only `rebuild` carries their records on.
     async fn former_ids(&self) -> Result<Vec<Arc<str>>> {
-        match self.source.state.catch_up(PIPELINE_SLOT).await {
-            Err(error) if error.is::<Passing>() => Err(error),
-            // A one-way link needs no right to read its source's state.
-            _ => {
-                Ok(self.source.state.read(PIPELINE_SLOT, |view| view.former_ids_in(&self.pipeline)).unwrap_or_default())
-            }
+        if !self.source.state.catch_up_if_allowed(PIPELINE_SLOT).await? {
+            return Ok(Vec::new());
         }
+        self.source.state.read(PIPELINE_SLOT, |view| view.former_ids_in(&self.pipeline))
     }
 }
 

@@ -4,13 +4,14 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use anyhow::{anyhow, bail, ensure};
+use twinlog_engine::operator::Partition;
 use twinlog_engine::pipeline::Place;
 use twinlog_engine::{Error, Result};
 use twinlog_kafka::Metadata;
 
 use crate::link_id::Origin;
 use crate::sites::Site;
-use crate::state::{Entry, PIPELINE_SLOT, SiteKey, passing};
+use crate::state::{Entry, LaneKey, Orphans, PIPELINE_SLOT, PartitionKey, Published, SiteKey, passing};
 
 /// One direction of a pipeline.
 #[derive(Clone)]
@@ -44,15 +45,22 @@ impl Link {
     pub async fn lost(&self) -> Error {
         let key = self.key_of(&self.from);
         self.to.state.until(PIPELINE_SLOT, |view| view.lost.contains_key(&key)).await;
-        anyhow!("{} was declared lost, so nothing is taken from there until `twinlog rejoin` or `rebuild`", key.name)
+        self.loss()
+    }
+
+    pub async fn check_not_lost(&self) -> Result<()> {
+        self.to.state.catch_up(PIPELINE_SLOT).await?;
+        self.lost_at()?.map_or(Ok(()), |_| Err(self.loss()))
+    }
+
+    fn loss(&self) -> Error {
+        let from = self.from.name();
+        anyhow!("{from} was declared lost, so nothing is taken from there until `twinlog rejoin` or `rebuild`")
     }
 
     /// Checks that the link may run, and prepares its target. It comes before any other write.
     pub async fn verify(&self) -> Result<()> {
-        self.to.state.catch_up(PIPELINE_SLOT).await?;
-        if self.lost_at()?.is_some() {
-            return Err(self.lost().await);
-        }
+        self.check_not_lost().await?;
         self.check_ids().await?;
         self.to.state.create().await?;
         if self.to.remembered_id(&self.pipeline, self.from.name()).await?.is_none() {
@@ -60,6 +68,23 @@ impl Link {
             self.to.state.write(PIPELINE_SLOT, vec![entry]).await?;
         }
         Ok(())
+    }
+
+    /// Whether a partition of the source holds copies of records that the target, whose topic is `target`, has lost.
+    /// Goes by the source's state, where the link may read that.
+    pub async fn has_orphans(&self, source: &Partition, target: &Partition) -> Result<bool> {
+        let (key, inbound) = (PartitionKey::of(source), LaneKey::mirrored(target));
+        if !self.from.state.catch_up_if_allowed(key.slot()).await? {
+            return Ok(false);
+        }
+        self.from.state.read(key.slot(), |view| {
+            let published = view.lanes.get(&inbound).and_then(|lane| lane.published.as_ref());
+            let is_void = |it: &Published| {
+                it.topics.target == source.topic_id && it.topics.source != target.topic_id && it.runs.len() > 0
+            };
+            let is_noted = |it: &Orphans| it.topic == source.topic_id && it.donor.is_none();
+            published.is_some_and(is_void) || view.orphans.get(&key).is_some_and(is_noted)
+        })
     }
 
     /// Checks that the two addresses lead to the clusters that they did before.

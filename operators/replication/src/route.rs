@@ -103,7 +103,7 @@ impl Route {
         change: impl Fn(Option<Saved>) -> Result<Option<Saved>>,
     ) -> Result<()> {
         keep_trying(async || {
-            let mut claim = self.store.claim(partition).await?;
+            let mut claim = self.store.claim_from(partition, false).await?;
             let Some(saved) = change(self.or_progress(claim.saved, partition).await?)? else { return Ok(()) };
             claim.tracker.commit(&Receipt { saved, placements: Vec::new() }).await
         })

@@ -126,6 +126,7 @@ impl Config for MirrorConfig {
         };
         Ok(Mirror {
             reporter: Reporter::new(link.clone(), place),
+            link: link.clone(),
             ambiguity: source.start.is_none().then(|| Ambiguity::new(link, source.selection(place))),
             target: Arc::new(target),
         })
@@ -134,6 +135,7 @@ impl Config for MirrorConfig {
 
 pub struct Mirror {
     target: Arc<Target>,
+    link: Link,
     reporter: Reporter,
     /// `None` if the user has said where to start.
     ambiguity: Option<Ambiguity>,
@@ -159,6 +161,11 @@ impl Operator for Mirror {
         let (target, source) = (&self.target, &lane.partition);
         let saved: Option<Position> = lane.state.as_deref().map(decode).transpose()?;
         let partition = target.counterpart(source, saved.as_ref()).await?;
+        // With its state and its progress gone, only this shows that the target was replaced.
+        if saved.is_none() && self.link.has_orphans(source, &partition).await? {
+            let (from, to) = (self.link.from.name(), self.link.to.name());
+            return Err(Remedy::Rebuild.of(format!("{to} lacks records of which only the copies on {from} are left")));
+        }
         if let (None, Some(ambiguity)) = (&saved, &self.ambiguity) {
             ambiguity.check(source, &partition).await?;
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use serde::Serialize;
 use twinlog_engine::Result;
 use twinlog_engine::pipeline::Pipeline;
@@ -28,6 +28,8 @@ pub struct Request<'a> {
 #[derive(Default, Serialize)]
 pub struct Report {
     pub dry_run: bool,
+    /// What the lost cluster's address shows now.
+    pub seen: String,
     /// When a worker last heard from the lost cluster, and how many of the records that it had then are uncopied.
     pub last_contact: Option<String>,
     pub uncopied: Option<u64>,
@@ -48,16 +50,19 @@ pub async fn failover(pipeline: &Pipeline, request: &Request<'_>) -> Result<Repo
     let lost_id = survivor.remembered_id(pipeline.name(), lost).await?;
     let lost_id = lost_id
         .with_context(|| format!("this pipeline has never copied from {lost} to the cluster at {to}'s address"))?;
-    // Its address may lead to the survivor by now.
-    let is_alive = has_answered.is_ok() && mesh.sites[lost].client.metadata().await?.cluster_id == lost_id;
+    let (is_alive, seen) = match has_answered {
+        Ok(()) if mesh.sites[lost].client.metadata().await?.cluster_id == lost_id => (true, format!("{lost} answers")),
+        Ok(()) => (false, format!("{lost}'s address leads to another cluster")),
+        // A cluster that refuses a login is running.
+        Err(error) => {
+            (error.downcast_ref::<twinlog_kafka::Error>().is_some_and(|it| !it.is_passing()), error.to_string())
+        }
+    };
     if is_alive && !request.force {
-        return Err(Refusal(format!(
-            "{lost} answers, so use `twinlog switch`, or add --force to give it up all the same"
-        ))
-        .into());
+        bail!(Refusal(format!("{seen}, so it is not lost; use `twinlog switch`, or add --force")));
     }
 
-    let mut report = Report { dry_run, ..Report::default() };
+    let mut report = Report { dry_run, seen, ..Report::default() };
     // First, so that no worker places a group any more.
     for route in mesh.routes_from(lost).into_iter().filter(|_| !dry_run) {
         match (declare_lost(route).await, route.link.to.name()) {
@@ -74,16 +79,7 @@ pub async fn failover(pipeline: &Pipeline, request: &Request<'_>) -> Result<Repo
     for route in routes {
         report.exceptions.extend(earlier_troubles(route).await?);
         let rehomed = rehome(route, std::slice::from_ref(&lost_id), |_| true, dry_run).await?;
-        let early = |group| {
-            format!("group {group} has committed on {to} already; if it was left running, it may have skipped records")
-        };
-        report.exceptions.extend(rehomed.came_early.iter().map(early));
-        report.exceptions.extend(
-            rehomed
-                .failures
-                .iter()
-                .map(|(group, error)| format!("group {group} was not placed: {}", error.root_cause())),
-        );
+        report.exceptions.extend(rehomed.exceptions());
         report.at_earliest.extend(rehomed.at_earliest);
         moved.extend(rehomed.moved);
     }

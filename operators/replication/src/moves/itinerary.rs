@@ -35,6 +35,7 @@ pub(super) struct Leg {
     pub after: Ownership,
     pub commit: Commit,
     pub arrival: Arrival,
+    pub skip: Offset,
     pub has_copied: bool,
     pub is_final: bool,
 }
@@ -120,7 +121,10 @@ impl Itinerary {
                 };
                 let (commit, is_final) =
                     (Commit { offset: placed, ..commit.clone() }, placing.routes.is_final(left, placed));
-                self.legs.insert(key.clone(), Leg { before, after, commit, arrival, has_copied, is_final });
+                self.legs.insert(
+                    key.clone(),
+                    Leg { before, after, commit, arrival, skip: placing.skipped(left), has_copied, is_final },
+                );
             }
             (TARGET, _) => {
                 let is_conflict = matches!(decide(&sides), Verdict::Conflict(_));

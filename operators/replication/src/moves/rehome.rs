@@ -26,9 +26,23 @@ pub(crate) struct Rehomed {
     pub moved: BTreeSet<Arc<str>>,
     /// Those among them that had no synced position in some partition.
     pub at_earliest: BTreeSet<Arc<str>>,
-    /// Those among them that had committed on the target already, with no members there.
-    pub came_early: BTreeSet<Arc<str>>,
-    pub failures: BTreeMap<Arc<str>, Error>,
+    /// Those among them whose consumers came first, in a way that may have skipped records.
+    came_early: BTreeSet<Arc<str>>,
+    failures: BTreeMap<Arc<str>, Error>,
+}
+
+impl Rehomed {
+    pub(crate) fn exceptions(&self) -> impl Iterator<Item = String> {
+        let early = |group| format!("group {group} was on the survivor already, and may have skipped records");
+        let failed = |(group, error): (_, &Error)| format!("group {group} was not placed: {}", error.root_cause());
+        self.came_early.iter().map(early).chain(self.failures.iter().map(failed))
+    }
+}
+
+/// Raises the term of each group that is active on the link's target, so that nothing on its source counts as a move.
+pub(crate) async fn confirm_groups(route: &Route) -> Result<()> {
+    let mut failures = rehome(route, &[], |_| true, false).await?.failures;
+    failures.pop_first().map_or(Ok(()), |(group, error)| Err(error.context(format!("group {group}"))))
 }
 
 struct Plan<'a> {
@@ -133,7 +147,10 @@ impl Plan<'_> {
         }
         self.outcome.moved.insert(key.group.clone());
         self.outcome.at_earliest.extend((synced.is_none() && !side.has_members).then(|| key.group.clone()));
-        self.outcome.came_early.extend((has_come && !side.has_members).then(|| key.group.clone()));
+        // Members start from the synced offset if it is of use. Other consumers may have brought their own.
+        let may_have_skipped =
+            if side.has_members { synced.is_none() || before.placed < Some(start) } else { has_come };
+        self.outcome.came_early.extend(may_have_skipped.then(|| key.group.clone()));
 
         let record = side.next_record(before.term + TERMS_SKIPPED, side, partition);
         let arrival = Arrival {

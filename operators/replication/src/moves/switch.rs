@@ -34,6 +34,7 @@ pub struct Request<'a> {
     pub timeout: Duration,
     /// For all groups together.
     pub max_replay: Option<u64>,
+    pub max_skip: u64,
     pub dry_run: bool,
 }
 
@@ -41,6 +42,8 @@ pub struct Request<'a> {
 pub struct Report {
     pub dry_run: bool,
     pub to: String,
+    /// How many unread records the new side does not have.
+    pub skip: Offset,
     pub replay: Offset,
     /// Whether the links had caught up far enough for the replay to be counted, and not estimated.
     pub is_exact: bool,
@@ -87,6 +90,14 @@ pub async fn switch(pipeline: &Pipeline, request: &Request<'_>, on_wait: impl Fn
     }
     if let Some(most) = request.max_replay.filter(|most| report.replay.unsigned_abs() > *most) {
         report.blocked.push(format!("the replay of {} records is above the limit of {most}", report.replay));
+    }
+    let skipping = name_groups(itinerary.groups_where(|leg| leg.skip > 0));
+    if let Some(groups) = skipping.filter(|_| report.skip.unsigned_abs() > request.max_skip) {
+        let skip = report.skip;
+        report.blocked.push(format!(
+            "{groups} would skip {skip} records that have expired on {to} or were never copied; read past them first, \
+             or allow it with --max-skip"
+        ));
     }
     if report.blocked.is_empty() && !request.dry_run {
         let failures = carry_out(site, &itinerary).await?;
@@ -183,6 +194,7 @@ impl Report {
         Self {
             dry_run: request.dry_run,
             to: request.to.to_owned(),
+            skip: itinerary.legs.values().map(|leg| leg.skip).sum(),
             replay: groups.values().map(|group| group.replay).sum(),
             is_exact: itinerary.legs.values().all(|leg| leg.is_final),
             blocked: itinerary

@@ -31,6 +31,8 @@ pub struct Translation<'a> {
     pub offset: Offset,
     pub translated: Offset,
     pub replay: Offset,
+    /// How many unread records `to` does not have.
+    pub skip: Offset,
 }
 
 pub async fn translate<'a>(pipeline: &Pipeline, request: &Request<'a>) -> Result<Translation<'a>> {
@@ -56,8 +58,18 @@ pub async fn translate<'a>(pipeline: &Pipeline, request: &Request<'a>) -> Result
     tokio::join!(here.read_state(&slots), there.read_state(&slots));
     there.unread_slots.drain().next().map_or(Ok(()), |(_, error)| Err(error))?;
     let placing = Placing::find(sync, source, &here, &there).await?;
-    let placing = placing.with_context(|| format!("another pipeline copies {name} to {to}"))?;
+    let mut placing = placing.with_context(|| format!("another pipeline copies {name} to {to}"))?;
+    placing.find_source_starts(sync, source).await?;
     let translated = placing.translate(offset);
     let replay = placing.routes.replay(offset, translated);
-    Ok(Translation { topic: source.topic.clone(), partition: source.index, from, to, offset, translated, replay })
+    Ok(Translation {
+        topic: source.topic.clone(),
+        partition: source.index,
+        from,
+        to,
+        offset,
+        translated,
+        replay,
+        skip: placing.skipped(offset),
+    })
 }

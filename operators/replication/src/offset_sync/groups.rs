@@ -16,6 +16,7 @@ use super::plan::{Plan, Seen};
 use super::replays::Replays;
 use super::round::Round;
 use super::survey::{ask_all, retell};
+use crate::pulse::Pulses;
 use crate::state::{Freshness, GroupKey, Laggard, View, passing};
 use crate::troubles::Troubles;
 
@@ -57,10 +58,13 @@ impl OffsetSync {
 
     /// All groups but the failed ones are now as they were at `looked`.
     fn note_freshness(&self, looked: SystemTime, failures: &BTreeMap<Arc<str>, Error>) {
-        let mut freshness = self.freshness.lock();
+        let (mut freshness, pulses) =
+            (self.freshness.lock(), Pulses::read(&self.link, &self.worker_group).unwrap_or_default());
+        // It may have been failing for another worker, or before a restart.
+        let told = |group| pulses.current().filter_map(move |pulse| Some(pulse.groups.laggard(group)?.since));
         let laggards = failures.iter().map(|(group, error)| Laggard {
             name: group.clone(),
-            since: freshness.of(group).unwrap_or(looked),
+            since: told(group).chain(freshness.of(group)).min().unwrap_or(looked),
             reason: Some(error.root_cause().to_string()),
         });
         *freshness = Freshness::new(laggards.collect(), looked);

@@ -2,6 +2,7 @@
 
 mod arrivals;
 mod groups;
+mod placing;
 mod plan;
 mod publish;
 mod replays;
@@ -21,10 +22,12 @@ use twinlog_engine::pipeline::{Config, Patterns, Place, Problem};
 use twinlog_engine::run::Share;
 use twinlog_engine::{Result, async_trait};
 
+pub use self::placing::Placing;
 use self::publish::{Demand, PublishRuns};
-pub use self::round::{Placing, Round, SOURCE, TARGET};
+pub use self::round::{Round, SOURCE, TARGET};
 pub use self::sides::{Side, Verdict, decide, ruling};
 pub use self::survey::{Survey, ask_all};
+use crate::checkpoint::worker_group;
 use crate::link::Link;
 use crate::mirror::MirrorConfig;
 use crate::pulse::group_freshness;
@@ -91,6 +94,7 @@ impl Config for OffsetSyncConfig {
             others: others.into_iter().map(other).collect::<Result<_>>()?,
             groups: Selection::of_groups(&self.groups, &self.exclude_groups),
             demand: Arc::default(),
+            worker_group: worker_group(place),
             freshness: group_freshness(place),
         })
     }
@@ -103,6 +107,7 @@ pub struct OffsetSync {
     others: Vec<Other>,
     pub groups: Selection,
     demand: Arc<Demand>,
+    worker_group: String,
     freshness: Arc<Mutex<Freshness>>,
 }
 

@@ -9,7 +9,8 @@ use twinlog_engine::operator::Partition;
 use twinlog_engine::{Error, Offset, Result};
 use twinlog_kafka::Commit;
 
-use super::round::{Placing, Round, SOURCE, TARGET};
+use super::placing::Placing;
+use super::round::{Round, SOURCE, TARGET};
 use super::sides::{Side, Verdict, decide};
 use super::survey::retell;
 use crate::state::{Arrival, Entry, GroupKey, Key, Mover};

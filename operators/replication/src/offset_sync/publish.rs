@@ -56,8 +56,9 @@ impl Tracker for PublishRuns {
             _ => bail!("`offset_sync` follows one mirror only"),
         };
         let topics = TopicIds { source: self.source.topic_id, target: placement.partition.topic_id };
-        if self.known.as_ref().is_some_and(|(known, _)| known.source != topics.source && known.target == topics.target)
-        {
+        if self.known.as_ref().is_some_and(|(known, runs)| {
+            known.source != topics.source && known.target == topics.target && runs.len() > 0
+        }) {
             // The source was re-created, and the runs of its earlier copies are about to go.
             let (key, below) = (PartitionKey::of(&self.source), placement.target.start);
             let orphans = Orphans { topic: topics.target, donor: None, below };

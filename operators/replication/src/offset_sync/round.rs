@@ -4,21 +4,20 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::anyhow;
 use futures::future::join_all;
 use tokio::time::{Instant, timeout};
-use twinlog_engine::operator::{Partition, Passing, slot_of};
+use twinlog_engine::operator::{Partition, slot_of};
 use twinlog_engine::pipeline::Patterns;
-use twinlog_engine::{Error, Offset, Result};
-use twinlog_kafka::{Place, ResponseError};
+use twinlog_engine::{Error, Result};
+use twinlog_kafka::ResponseError;
 
 use super::OffsetSync;
+use super::placing::Placing;
 use super::sides::Side;
 use super::survey::{Survey, ask_all, retell};
-use super::translate::Routes;
 use crate::runs::Readers;
 use crate::sites::Site;
-use crate::state::{GroupKey, PIPELINE_SLOT, View, passing};
+use crate::state::{GroupKey, PIPELINE_SLOT, View};
 
 /// A third cluster that takes longer than this is left out for a while, so that it cannot delay the other two.
 const WAIT_FOR_OTHERS: Duration = Duration::from_secs(1);
@@ -38,39 +37,19 @@ pub struct Round<'a> {
     placing: HashMap<&'a Partition, Result<Option<Placing>>>,
 }
 
-/// What it takes to place groups on one partition.
-pub struct Placing {
-    pub target: Partition,
-    pub log_start: Offset,
-    pub routes: Routes,
-}
-
-impl Placing {
-    /// The offset on the target for a group that has committed `offset` on the source.
-    pub fn translate(&self, offset: Offset) -> Offset {
-        // Below the log's start, a consumer would jump to its end.
-        self.routes.translate(offset).max(self.log_start)
-    }
-
-    /// What it takes to place groups on a partition of the link's source.
-    pub async fn find(
-        node: &OffsetSync,
-        partition: &Partition,
-        from: &Survey<'_>,
-        to: &Survey<'_>,
-    ) -> Result<Option<Self>> {
-        let missing = || anyhow!("{} has no {partition}", to.site.name()).context(Passing);
-        let target = to.metadata.partition(&partition.topic, partition.index).ok_or_else(missing)?;
-        let Some(routes) = node.routes(partition, &target, from)? else { return Ok(None) };
-        let log_start = to.site.client.offset(&target, Place::Start).await.map_err(passing)?;
-        Ok(Some(Self { target, log_start, routes }))
-    }
-}
-
 impl<'a> Round<'a> {
     /// One look for a command, at the groups that it wants among those that the node covers.
     pub async fn once(node: &'a OffsetSync, partitions: &'a [Partition], wanted: Option<&Patterns>) -> Result<Self> {
-        Self::look(node, partitions, wanted, &mut vec![Instant::now(); node.others.len()]).await
+        let mut round = Self::look(node, partitions, wanted, &mut vec![Instant::now(); node.others.len()]).await?;
+        let complete = async |(source, placing): (&&Partition, &mut Result<Option<Placing>>)| {
+            if let Ok(Some(found)) = placing
+                && let Err(error) = found.find_source_starts(node, source).await
+            {
+                *placing = Err(error);
+            }
+        };
+        join_all(round.placing.iter_mut().map(complete)).await;
+        Ok(round)
     }
 
     /// `rested` says when each third cluster may be asked again.

@@ -3,6 +3,7 @@
 //! Two logs interleave their origins differently: A holds `a1 a2 b1`, and B holds `b1 a1 a2`. So a position is one
 //! frontier per origin, and the result is the lowest place that any of them has on the other side.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use twinlog_engine::Offset;
@@ -97,13 +98,28 @@ impl Routes {
     }
 
     fn read_but_uncopied(&self, offset: Offset) -> Offset {
-        let unpassed = self.forward.marks().source.min(offset)..offset;
-        let into_a = self.others.iter().map(|(to_a, _)| to_a).chain([&self.reverse]);
-        let written_on_a =
-            unpassed.end - unpassed.start - into_a.map(|to_a| to_a.runs.copies_in(unpassed.clone())).sum::<Offset>();
         let written_elsewhere =
             self.others.iter().map(|(to_a, to_b)| to_a.runs.originals_in(to_b.marks().source..to_a.runs.back(offset)));
-        written_on_a.max(0) + written_elsewhere.sum::<Offset>()
+        self.written_on_a(self.forward.marks().source..offset) + written_elsewhere.sum::<Offset>()
+    }
+
+    /// How many of A's records from `offset` on are known to be missing on B: those below `log_start` there, and
+    /// A's own from before `started_at`, where the link began.
+    pub fn missing(&self, offset: Offset, log_start: Offset, started_at: Offset) -> Offset {
+        let never_copied = self.written_on_a(offset..started_at) - self.forward.originals_in(offset..started_at);
+        let from_elsewhere =
+            self.others.iter().map(|(to_a, to_b)| to_a.runs.copies_in(offset..to_a.runs.forward(to_b.back(log_start))));
+        never_copied.max(0)
+            + self.forward.originals_in(offset..self.forward.back(log_start))
+            + self.reverse.runs.copies_in(offset..self.reverse.runs.forward(log_start))
+            + from_elsewhere.sum::<Offset>()
+    }
+
+    /// How many of these offsets on A hold no known copy.
+    fn written_on_a(&self, offsets: Range<Offset>) -> Offset {
+        let into_a = self.others.iter().map(|(to_a, _)| to_a).chain([&self.reverse]);
+        let copies: Offset = into_a.map(|to_a| to_a.runs.copies_in(offsets.clone())).sum();
+        (offsets.end - offsets.start - copies).max(0)
     }
 }
 

@@ -21,6 +21,7 @@ use self::backlog::Backlog;
 pub use self::pulses::Pulses;
 use crate::checkpoint::worker_group;
 use crate::link::Link;
+use crate::mesh::answers;
 use crate::offset_sync::ask_all;
 use crate::state::{Entry, Freshness, Key, Laggard, PIPELINE_SLOT, Pulse, PulseKey};
 
@@ -83,7 +84,6 @@ impl Reporter {
     async fn beat(&self, partitions: &[Partition], watch: &mut Watch) -> Result<()> {
         let (earlier, last_contact) = (Pulses::read(&self.link, &self.key.link)?, watch.contact);
         let (asked, owned) = (SystemTime::now(), partitions.iter().collect::<BTreeSet<_>>());
-        watch.backlogs.retain(|partition, _| owned.contains(partition));
         let spans = ask_all(&owned, |partition| self.link.uncopied_span(partition));
         for (partition, span) in timeout(WAIT_FOR_SOURCE, spans).await.unwrap_or_default() {
             let Ok(span) = span else { continue };
@@ -91,6 +91,10 @@ impl Reporter {
             let backlog = watch.backlogs.entry((*partition).clone());
             backlog.or_insert_with(|| Backlog::new(inherited().unwrap_or(asked), span.start)).grow(span.end, asked);
             watch.contact = asked;
+        }
+        // While the source is silent, nobody could learn its ends again.
+        if watch.contact == asked || !watch.backlogs.is_empty() && answers(&self.link.from).await.is_ok() {
+            watch.backlogs.retain(|partition, _| owned.contains(partition));
         }
 
         let (mut uncopied, mut slots, mut behind) = (0, 0, BTreeMap::new());
@@ -106,7 +110,11 @@ impl Reporter {
         }
         let behind = behind.into_iter().map(|(name, since)| Laggard { name, since, reason: None }).collect();
         let (topics, mut groups) = (Freshness::new(behind, last_contact), self.groups.lock().clone());
-        groups.rest = groups.rest.or(earlier.all().filter_map(|(_, pulse)| pulse.groups.rest).max());
+        if groups.rest.is_none() {
+            // Until this worker has synced, its groups are as their last owners left them.
+            let inherited = earlier.current().filter(|pulse| pulse.slots & slots != 0).map(|pulse| &pulse.groups);
+            groups = inherited.min_by_key(|groups| groups.rest).cloned().unwrap_or_default();
+        }
 
         let (config, contact) = (self.config.clone(), watch.contact);
         let pulse = Pulse { at: SystemTime::now(), config, slots, contact, uncopied, topics, groups };

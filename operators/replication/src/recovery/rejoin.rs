@@ -4,19 +4,22 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
+use anyhow::ensure;
+use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::Serialize;
 use twinlog_engine::batch::{Codec, Record};
 use twinlog_engine::operator::{Partition, Saved};
 use twinlog_engine::pipeline::Pipeline;
 use twinlog_engine::{Offset, Result};
+use twinlog_kafka::{Isolation, Place};
 
 use super::release;
 use super::stranded::Search;
 use crate::clock;
 use crate::mesh::{Mesh, Refusal};
 use crate::moves::name_groups;
-use crate::moves::rehome::rehome;
+use crate::moves::rehome::confirm_groups;
 use crate::route::Route;
 use crate::side_topic::{self, SideTopic};
 use crate::source::Cursor;
@@ -89,6 +92,9 @@ pub async fn rejoin(pipeline: &Pipeline, request: &Request<'_>) -> Result<Report
             held.push(route);
         }
     }
+    for route in &held {
+        check_transactions_have_ended(route).await?;
+    }
     // Looking changes nothing, so it need not wait for the consumers.
     let check_groups =
         async || stream::iter(&held).then(|route| check_groups_have_left(route)).try_collect::<()>().await;
@@ -105,10 +111,7 @@ pub async fn rejoin(pipeline: &Pipeline, request: &Request<'_>) -> Result<Report
         action => action,
     };
     for route in held.iter().filter(|_| action != Action::Show && !dry_run) {
-        // A new term for every group on the survivor, so that nothing committed on the lost site counts as a move.
-        if let Some((group, error)) = rehome(route, &[], |_| true, false).await?.failures.pop_first() {
-            return Err(error.context(format!("group {group}")));
-        }
+        confirm_groups(route).await?;
         release(&route.link).await?;
     }
     Ok(Report { dry_run, action, stranded })
@@ -132,6 +135,22 @@ async fn check_groups_have_left(route: &Route) -> Result<()> {
         }
         None => Ok(()),
     }
+}
+
+/// An open transaction hides all records after it, which would be let through unseen.
+async fn check_transactions_have_ended(route: &Route) -> Result<()> {
+    let (client, partitions) = (&route.link.from.client, route.partitions().await?);
+    let check = async |partition: &Partition| {
+        let end = client.offset(partition, Place::End(Isolation::Uncommitted)).await?;
+        let visible = client.offset(partition, Place::End(Isolation::Committed)).await?;
+        let (cluster, wait) = (client.name(), "wait until it times out, or abort it");
+        ensure!(
+            visible >= end,
+            Refusal(format!("{partition} on {cluster} has an open transaction at offset {visible}; {wait}"))
+        );
+        Ok(())
+    };
+    try_join_all(partitions.iter().map(check)).await.map(drop)
 }
 
 async fn go_through(route: &Route, request: &Request<'_>) -> Result<Vec<Stretch>> {

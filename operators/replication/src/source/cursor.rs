@@ -28,6 +28,8 @@ pub struct Cursor {
     pub orphans: Vec<(Origin, Offset)>,
     /// The records below this offset were another mirror's to copy.
     pub taken_over_at: Offset,
+    /// The records below this offset were passed over, as `start` said.
+    pub started_at: Offset,
 }
 
 /// Offsets that did not end up on both sides.
@@ -44,7 +46,7 @@ pub struct Counts {
 impl Cursor {
     /// A first checkpoint.
     pub fn start_at(partition: &Partition, offset: Offset) -> Saved {
-        let cursor = Self { topic: partition.topic_id, ..Self::default() };
+        let cursor = Self { topic: partition.topic_id, started_at: offset, ..Self::default() };
         Saved { offset, source: encode(&cursor), ..Saved::default() }
     }
 
@@ -59,6 +61,7 @@ impl Cursor {
         let mut cursor: Self = decode(&saved.source)?;
         cursor.forget_epochs();
         cursor.taken_over_at = cursor.taken_over_at.min(saved.offset);
+        cursor.started_at = cursor.started_at.min(saved.offset);
         change(&mut cursor);
         saved.source = encode(&cursor);
         Ok(())
@@ -80,6 +83,7 @@ impl Cursor {
 
     /// Forgets what was decided about the offsets from `end` on, which now hold other records.
     pub fn cut_back(&mut self, end: Offset) {
+        self.started_at = self.started_at.min(end);
         self.diverted.end = self.diverted.end.min(end);
         self.taken_over_at = self.taken_over_at.min(end);
         self.orphans.iter_mut().for_each(|(_, below)| *below = end.min(*below));

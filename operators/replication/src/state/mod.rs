@@ -31,7 +31,7 @@ use self::follow::Followed;
 pub use self::format::*;
 pub use self::pulse::*;
 pub use self::sweep::keep_sweeping;
-pub use self::view::{LaneState, View};
+pub use self::view::{LaneState, Published, View};
 use crate::sites::create_own_topic;
 
 /// The topic that holds twinlog's state on each cluster that it writes to.
@@ -43,7 +43,7 @@ pub const PIPELINE_SLOT: usize = 0;
 const STALL_TIME: Duration = Duration::from_secs(10);
 
 /// Far below a batch's size limit.
-const ENTRIES_PER_WRITE: usize = 500;
+const ENTRIES_PER_WRITE: usize = 250;
 
 const SETTINGS: [(&str, &str); 5] = [
     ("cleanup.policy", "compact"),
@@ -103,6 +103,14 @@ impl StateTopic {
         let Some(partition) = partition(&*self.client, slot).await? else { return self.wait(slot, None, 0).await };
         let end = self.client.offset(&partition, Place::End(Isolation::Uncommitted)).await.map_err(passing)?;
         self.wait(slot, Some(partition.topic_id), end).await
+    }
+
+    /// For a link's source, whose state a one-way link needs no right to read. Returns whether the view can be used.
+    pub async fn catch_up_if_allowed(&self, slot: usize) -> Result<bool> {
+        match self.catch_up(slot).await {
+            Err(error) if error.is::<Passing>() => Err(error),
+            outcome => Ok(outcome.is_ok()),
+        }
     }
 
     /// Catches up with every slot. A damaged one is no error here, but for whoever reads it.

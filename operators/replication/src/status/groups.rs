@@ -42,6 +42,8 @@ pub enum GroupState {
     Ready,
     /// A standby has no offset for it.
     Unplaced,
+    /// A standby lacks records that it has not read.
+    WouldSkip,
     Unknown,
     Stale,
     Conflict,
@@ -196,7 +198,12 @@ impl GroupStatus {
                 self.worsen(GroupState::Unplaced, || format!("it has no offset in {source} on {standby}"))
             }
             (Some(placing), Some(start)) => {
-                *self.replay.entry(standby.to_owned()).or_default() += placing.routes.replay(offset, start)
+                *self.replay.entry(standby.to_owned()).or_default() += placing.routes.replay(offset, start);
+                if let skip @ 1.. = placing.skipped(offset) {
+                    self.worsen(GroupState::WouldSkip, || {
+                        format!("{standby} lacks {skip} of its unread records in {source}")
+                    });
+                }
             }
         }
         Ok(())

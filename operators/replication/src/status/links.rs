@@ -22,7 +22,7 @@ pub struct LinkStatus {
     /// Why the whole link stands still.
     pub error: Option<String>,
     pub partitions: usize,
-    /// Those that have a worker and are not held.
+    /// Those that can be read, have a worker and are not held.
     pub flowing: usize,
     pub lag_records: Option<u64>,
     /// The oldest uncopied record reached the source at most this long ago.
@@ -97,7 +97,7 @@ impl LinkStatus {
         let partitions = route.partitions().await?;
         let lags = join_all(partitions.iter().map(|partition| lag(route, partition, &pulses))).await;
         let mut topics = BTreeMap::new();
-        for (partition, lag) in partitions.iter().zip(lags) {
+        for (partition, &lag) in partitions.iter().zip(&lags) {
             let total = topics.entry(partition.topic.clone()).or_insert(NO_LAG);
             *total = add(*total, lag);
         }
@@ -108,13 +108,12 @@ impl LinkStatus {
             .map(|(topic, (lag_records, lag_seconds))| TopicLag { topic, lag_records, lag_seconds })
             .collect();
         self.partitions = partitions.len();
-        if link.lost_at()?.is_some() {
-            return Err(link.lost().await);
-        }
+        link.check_not_lost().await?;
         let flows = |partition: &&Partition| {
             pulses.for_partition(partition).is_some_and(is_alive) && matches!(route.store.held(partition), Ok(None))
         };
-        self.flowing = partitions.iter().filter(flows).count();
+        let readable = partitions.iter().zip(lags).filter(|(_, (records, _))| records.is_some());
+        self.flowing = readable.map(|(partition, _)| partition).filter(flows).count();
         partitions.iter().try_for_each(|partition| route.store.held(partition).map(drop))
     }
 }

@@ -102,7 +102,7 @@ impl Planner<'_> {
             (_, true) => risk_of_removing(acl, &access).map(Into::into),
             (_, false) => risk_of_adding(acl, &access).map(Into::into),
         };
-        let risks = with_their_denials(&changed, changed.iter().map(|acl| risk(acl)).collect(), &on_target);
+        let risks = with_their_partners(&changed, changed.iter().map(|acl| risk(acl)).collect(), &on_target);
         changes.into_iter().zip(risks).for_each(|(change, risk)| self.admit(change, risk));
         Ok(())
     }
@@ -147,13 +147,23 @@ fn risk_of_adding(acl: &Acl, access: &Access) -> Option<&'static str> {
     }
 }
 
-/// A grant without the denial that narrows it would allow more than the source does, so it waits for that.
-fn with_their_denials(changed: &[&Acl], risks: Vec<Option<String>>, present: &BTreeSet<Acl>) -> Vec<Option<String>> {
-    let withheld = changed.iter().zip(&risks).filter(|(acl, risk)| !acl.allows && risk.is_some());
-    let withheld = Rules::new(withheld.map(|(acl, _)| *acl).filter(|acl| !present.contains(acl)));
-    let waits = |acl: &Acl| {
-        let denial = withheld.overlapping(acl).next().filter(|_| acl.allows && !present.contains(acl))?;
-        Some(format!("it must not come without `{denial}`"))
-    };
-    changed.iter().zip(risks).map(|(acl, risk)| risk.or_else(|| waits(acl))).collect()
+/// Half of a change could allow more than the source does, or less. So a change waits for a withheld one that it
+/// overlaps, if it needs that one to come first.
+fn with_their_partners(
+    changed: &[&Acl],
+    mut risks: Vec<Option<String>>,
+    present: &BTreeSet<Acl>,
+) -> Vec<Option<String>> {
+    // Whether it allows, and whether it is being removed.
+    let kind = |acl: &Acl| (acl.allows, present.contains(acl));
+    let (grant, denial, revocation, lifted_denial) = ((true, false), (false, false), (true, true), (false, true));
+    // In this order, since each may add to what the next waits for.
+    for (waiting, first) in [(grant, denial), (revocation, grant), (lifted_denial, revocation)] {
+        let withheld = changed.iter().zip(&risks).filter(|(acl, risk)| kind(acl) == first && risk.is_some());
+        let withheld = Rules::new(withheld.map(|(acl, _)| *acl));
+        for (acl, risk) in changed.iter().zip(&mut risks).filter(|(acl, risk)| kind(acl) == waiting && risk.is_none()) {
+            *risk = withheld.overlapping(acl).next().map(|other| format!("it must not follow without `{other}`"));
+        }
+    }
+    risks
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::ensure;
-use futures::future::{join_all, try_join_all};
+use futures::future::join_all;
 use tokio::time::{Instant, sleep};
 use tracing::info;
 use twinlog_engine::{Error, Result};
@@ -26,8 +26,6 @@ const REST_PER_TOPIC: Duration = Duration::from_millis(4);
 const BEFORE_SECOND_LOOK: Duration = Duration::from_secs(1);
 /// A worker that was frozen must not act on what it saw before.
 const SHELF_LIFE: Duration = Duration::from_secs(30);
-/// How many baselines surely fit into one batch.
-const PER_WRITE: usize = 250;
 
 impl TopicSync {
     pub(super) async fn keep_following(&self) -> Result<()> {
@@ -122,6 +120,6 @@ impl TopicSync {
             let new = steps.iter().filter(|step| view.baselines.get(&step.key) != Some(&step.baseline));
             new.map(|step| Entry::Baseline(step.key.clone(), step.baseline.clone())).collect()
         })?;
-        try_join_all(entries.chunks(PER_WRITE).map(|some| state.write(PIPELINE_SLOT, some.to_vec()))).await.map(drop)
+        state.write_all(entries.into_iter().map(|entry| (PIPELINE_SLOT, entry)).collect::<Vec<_>>()).await
     }
 }

@@ -20,6 +20,7 @@ use twinlog_engine::{Result, async_trait};
 
 pub use self::finding::Finding;
 pub use self::merge::{Baseline, BaselineKey, Item};
+pub use self::settings::unfit_for_copies;
 pub use self::topics::create_like_source;
 use crate::link::Link;
 use crate::rename::prefixes_read_on;

@@ -10,6 +10,7 @@ use twinlog_kafka::{Setting, Topic};
 
 use super::merge::{Holder, Item};
 use super::plan::Planner;
+use crate::link::Link;
 use crate::sites::Site;
 use crate::state::{STATE_TOPIC, passing};
 
@@ -86,6 +87,23 @@ async fn read(site: &Site, topic: &str) -> twinlog_kafka::Result<Settings> {
     let mut settings = site.client.topic_settings(topic).await?;
     settings.retain(|key, setting| setting.is_own || GUARDED.iter().any(|(guarded, ..)| guarded == key));
     Ok(settings)
+}
+
+/// Why a topic that a link's target has would not keep all that the source's holds, as when a producer has made the
+/// broker create it.
+pub async fn unfit_for_copies(link: &Link, topic: &str) -> Result<Option<String>> {
+    let (source, target) = link.metadata().await?;
+    match [source, target].map(|metadata| metadata.partitions(topic).count()) {
+        [_, 0] => return Ok(None),
+        [wanted, has] if has < wanted => return Ok(Some(format!("has only {has} of {wanted} partitions"))),
+        _ => {}
+    }
+    let (wanted, has) = tokio::try_join!(read(&link.from, topic), read(&link.to, topic))?;
+    let mut losses = GUARDED.iter().filter(|(key, ..)| key.starts_with("retention.") || *key == "cleanup.policy");
+    Ok(losses.find_map(|(key, does_harm, _)| {
+        let (wanted, has) = (wanted.get(*key).filter(|setting| setting.is_own)?, has.get(*key)?);
+        does_harm(&wanted.value, &has.value).then(|| format!("has {key}={} and not {}", has.value, wanted.value))
+    }))
 }
 
 impl Planner<'_> {

@@ -57,6 +57,19 @@ fn a_denial_follows_only_if_it_takes_nothing_away() {
 #[test]
 fn a_grant_waits_for_the_denial_that_narrows_it() {
     let changed = [&deny("guest", Read, "shop.pay"), &allow("*", Read, "shop."), &allow("billing", Read, "shop.")];
-    let risks = with_their_denials(&changed, vec![Some("held".into()), None, None], &[].into());
+    let risks = with_their_partners(&changed, vec![Some("held".into()), None, None], &[].into());
     assert_eq!(risks.iter().map(Option::is_some).collect::<Vec<_>>(), [true, true, false]);
+}
+
+#[test]
+fn a_removal_waits_for_the_change_that_makes_up_for_it() {
+    let (literal, prefixed) = (allow("billing", Read, "shop.orders"), allow("billing", Read, "shop."));
+    let (everyone, but_one) = (allow("*", Read, "news"), deny("guest", Read, "news"));
+    for (withheld, removed, present) in
+        [(&prefixed, &literal, vec![&literal]), (&everyone, &but_one, vec![&everyone, &but_one])]
+    {
+        let present = present.into_iter().cloned().collect();
+        assert!(with_their_partners(&[withheld, removed], vec![Some("held".into()), None], &present)[1].is_some());
+        assert_eq!(with_their_partners(&[withheld, removed], vec![None, None], &present), [None, None]);
+    }
 }
