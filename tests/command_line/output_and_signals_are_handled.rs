@@ -28,7 +28,10 @@ fn when_a_signal_comes_while_no_cluster_answers() {
         let mut command = twinlog(&["run", "pipelines/one-way.yaml"]);
         let mut worker = command.env("DC1", &address).env("DC2", &address).stderr(Stdio::piped()).spawn().unwrap();
         let mut log = BufReader::new(worker.stderr.take().unwrap()).lines().map(Result::unwrap);
-        assert!(log.any(|line| line.ends_with(" INFO starting pipeline one-way")), "expected a log with no colour");
+        assert!(
+            log.any(|line| line.contains(" INFO starting pipeline one-way with config ")),
+            "expected a log with no colour"
+        );
 
         let kill = format!("kill -{signal} {}", worker.id());
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());

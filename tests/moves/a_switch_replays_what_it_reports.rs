@@ -53,3 +53,26 @@ fn and_a_drill_or_a_limit_changes_nothing() {
     assert_eq!(later.iter().filter(|record| read.contains(record)).count(), 10);
     assert!(a.read().iter().all(|record| read.contains(record) || later.contains(record)));
 }
+
+#[test]
+fn and_asks_which_position_counts_when_nothing_tells() {
+    let [dc1, dc2] = Site::shared();
+    let [a, b] = Topic::on([&dc1, &dc2], "orders", 1);
+    let pipeline = Pipeline::between(&[&dc1, &dc2]);
+    let worker = pipeline.run();
+    b.await_records(&a.append(100));
+    worker.stop();
+    let (group, standby) = (a.group("billing"), b.group("billing"));
+    group.commit(&[67]);
+    standby.commit(&[11]);
+    let pipeline = pipeline.with_groups();
+    let _worker = pipeline.run();
+    let switch =
+        |from: &[&str]| pipeline.command("switch", &[&["--groups", group.name(), "--to", "dc1"], from].concat());
+
+    switch(&[]).assert_says(&["--from", "nothing was changed"]);
+    assert_eq!(switch(&["--from", "dc1"]).code, Some(0));
+
+    standby.await_offsets(&[67]);
+    assert_eq!(group.offsets(), [Some(67)]);
+}

@@ -90,12 +90,12 @@ fn after_it_has_lost_everything_but_its_id() {
     dc1.topic_named("__twinlog_state").delete();
     // As after a week with nothing to copy.
     pipeline.progress(&b, &old).delete();
+    let new = dc1.topic("orders").create(1, &[]);
     let worker = pipeline.spawn();
     worker.await_held(&b, 0, "only the copies on dc2 are left");
 
     assert_eq!(pipeline.report("rebuild", &["--cluster", "dc1", "--from", "dc2"], 0)["needs_rejoin"], false);
 
-    let new = dc1.topic("orders");
     new.await_records(&b.read());
     new.group("billing").await_offsets(&[40]);
     new.append(5);

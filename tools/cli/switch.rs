@@ -20,6 +20,9 @@ pub struct Args {
     /// The cluster to move them to
     #[arg(long, value_name = "CLUSTER")]
     to: String,
+    /// For groups that are in conflict, the cluster whose position counts
+    #[arg(long, value_name = "CLUSTER")]
+    from: Option<String>,
     /// How long to wait for the members to leave and for the copy to pass their commits
     #[arg(long, value_name = "TIME", default_value = "60s", value_parser = humantime::parse_duration)]
     timeout: Duration,
@@ -39,8 +42,15 @@ pub struct Args {
 
 pub fn switch(pipeline: &Pipeline, args: &Args) -> Result<Verdict> {
     let Args { groups, to, timeout, max_replay, dry_run, .. } = args;
-    let request =
-        Request { groups, to, timeout: *timeout, max_replay: *max_replay, max_skip: args.max_skip, dry_run: *dry_run };
+    let request = Request {
+        groups,
+        to,
+        from: args.from.as_deref(),
+        timeout: *timeout,
+        max_replay: *max_replay,
+        max_skip: args.max_skip,
+        dry_run: *dry_run,
+    };
     let started = Instant::now();
     let report = block_on(switch::switch(pipeline, &request, |what| print_error(format_args!("waiting for {what}"))))?;
     print_report(args.json, &report, |report| describe(report, started.elapsed()))?;

@@ -4,19 +4,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use anyhow::bail;
+use anyhow::{anyhow, bail};
 use futures::future::try_join_all;
 use twinlog_engine::operator::Partition;
-use twinlog_engine::pipeline::Patterns;
 use twinlog_engine::{Error, Offset, Result};
 use twinlog_kafka::Commit;
 
+use super::switch::Request;
 use crate::offset_sync::{Round, SOURCE, Side, TARGET, Verdict, decide, ruling};
 use crate::route::Route;
 use crate::state::{Arrival, GroupKey, Mover, Ownership};
 
 #[derive(Default)]
 pub(super) struct Itinerary {
+    /// The cluster whose position counts in a conflict.
+    from: Option<String>,
     /// Every group that the pipeline syncs, and those among them that are to move.
     pub known: BTreeSet<String>,
     pub wanted: BTreeSet<Arc<str>>,
@@ -49,13 +51,14 @@ pub(super) struct Stay {
 
 impl Itinerary {
     /// `routes` all lead to the new side. With `earlier`, the groups are taken to stand where they did then.
-    pub(super) async fn look(routes: &[&Route], wanted: &Patterns, earlier: Option<&Self>) -> Result<Self> {
+    pub(super) async fn look(routes: &[&Route], request: &Request<'_>, earlier: Option<&Self>) -> Result<Self> {
+        let wanted = request.groups;
         let partitions = try_join_all(routes.iter().map(|route| route.partitions())).await?;
         let syncs: Vec<_> =
             routes.iter().map(|route| route.group_sync().expect("only these routes move groups")).collect();
         let rounds =
             syncs.iter().zip(&partitions).map(|(sync, partitions)| Round::once(sync, partitions, Some(wanted)));
-        let mut itinerary = Self::default();
+        let mut itinerary = Self { from: request.from.map(Into::into), ..Self::default() };
         for ((round, sync), route) in try_join_all(rounds).await?.iter().zip(syncs).zip(routes) {
             for survey in round.surveys() {
                 for group in survey.groups.keys().filter(|group| sync.groups.covers(group)) {
@@ -65,7 +68,7 @@ impl Itinerary {
                 }
             }
             for (group, error) in [&round.source, &round.target].into_iter().flat_map(|survey| &survey.unread_groups) {
-                itinerary.obstacles.insert(group.clone(), anyhow::anyhow!("{}", error.root_cause()));
+                itinerary.obstacles.insert(group.clone(), anyhow!("{}", error.root_cause()));
             }
             for (key, source) in &round.positions {
                 itinerary.known.insert(key.group.to_string());
@@ -90,7 +93,8 @@ impl Itinerary {
     ) -> Result<()> {
         let sides = round.sides(key)?;
         let Some(placing) = round.placing(source)? else { return Ok(()) };
-        let Some((side, term)) = starting_side(&sides)? else { return Ok(()) };
+        let named = sides.iter().position(|side| Some(round.name_of(side)) == self.from.as_deref());
+        let Some((side, term)) = starting_side(&sides, named)? else { return Ok(()) };
         let (active, standby) = (&sides[side], &sides[TARGET]);
         match (side, round.source.commits.get(key)) {
             (SOURCE, Some(commit)) => {
@@ -151,7 +155,7 @@ impl Itinerary {
 }
 
 /// The side whose position counts, and a term under which that is beyond dispute. `None` if there is no position.
-fn starting_side(sides: &[Side]) -> Result<Option<(usize, u64)>> {
+fn starting_side(sides: &[Side], named: Option<usize>) -> Result<Option<(usize, u64)>> {
     let find = |test: &dyn Fn(usize, &Side) -> bool| {
         Vec::from_iter((0..sides.len()).filter(|&side| !sides[side].is_lost && test(side, &sides[side])))
     };
@@ -160,16 +164,15 @@ fn starting_side(sides: &[Side]) -> Result<Option<(usize, u64)>> {
         Verdict::Active { side, term } => return Ok(Some((side, term))),
         Verdict::Elsewhere if find(&|_, side| side.offset.is_some()).is_empty() => return Ok(None),
         Verdict::Elsewhere => bail!("it is active on a cluster that is down or lost; use `twinlog failover`"),
-        // A disputed offset on the new side may have been set by hand, so any other is preferred.
         Verdict::Conflict(_) => [
             find(&|_, side| side.has_members),
+            find(&|place, side| Some(place) == named && side.offset.is_some()),
             find(&|_, side| Some(&side.cluster) == ruled && side.offset.is_some()),
-            find(&|place, side| place != TARGET && side.offset.is_some()),
             find(&|_, side| side.offset.is_some()),
         ],
     };
     match candidates.iter().find(|found| found.len() == 1) {
         Some(found) => Ok(Some((found[0], term + 1))),
-        None => bail!("it has offsets on several clusters; start its consumers on the right one first"),
+        None => bail!("it has offsets on several clusters; name the one whose position counts with --from"),
     }
 }

@@ -31,6 +31,8 @@ const READ_BACKS: usize = 3;
 pub struct Request<'a> {
     pub groups: &'a Patterns,
     pub to: &'a str,
+    /// The cluster whose position counts for a group that is in conflict.
+    pub from: Option<&'a str>,
     pub timeout: Duration,
     /// For all groups together.
     pub max_replay: Option<u64>,
@@ -67,6 +69,7 @@ pub struct GroupMove {
 pub async fn switch(pipeline: &Pipeline, request: &Request<'_>, on_wait: impl FnMut(&str)) -> Result<Report> {
     let (deadline, mesh, to) = (Instant::now() + request.timeout, Mesh::of(pipeline)?, request.to);
     let (site, mut routes) = (mesh.site(to)?, mesh.routes_to(to));
+    request.from.map(|from| mesh.site(from)).transpose()?;
     routes.retain(|route| route.group_sync().is_some());
     if routes.is_empty() {
         return Err(Unknown::because(format!("the pipeline syncs no groups to {to}; set `groups`")).into());
@@ -114,13 +117,13 @@ async fn wait_until_ready(
     deadline: Instant,
     mut on_wait: impl FnMut(&str),
 ) -> Result<(Itinerary, Option<String>)> {
-    let mut last = Itinerary::look(routes, request.groups, None).await?;
+    let mut last = Itinerary::look(routes, request, None).await?;
     Unknown::check_matches("group", request.groups, last.known.iter().map(String::as_str))?;
     let (mut told, mut safe_since) = (String::new(), None);
     loop {
         sleep(POLL).await;
         // A drill does not chase the groups that are still reading.
-        let now = Itinerary::look(routes, request.groups, request.dry_run.then_some(&last)).await?;
+        let now = Itinerary::look(routes, request, request.dry_run.then_some(&last)).await?;
         let running = name_groups(now.running.iter().map(|group| &**group)).filter(|_| !request.dry_run);
         let is_committing = !request.dry_run && !now.commits().eq(last.commits());
         let waiting_for =

@@ -107,8 +107,10 @@ impl Routes {
     /// A's own from before `started_at`, where the link began.
     pub fn missing(&self, offset: Offset, log_start: Offset, started_at: Offset) -> Offset {
         let never_copied = self.written_on_a(offset..started_at) - self.forward.originals_in(offset..started_at);
-        let from_elsewhere =
-            self.others.iter().map(|(to_a, to_b)| to_a.runs.copies_in(offset..to_a.runs.forward(to_b.back(log_start))));
+        // The stretch on A may also hold records that reached B by another link, as after a refill.
+        let from_elsewhere = self.others.iter().map(|(to_a, to_b)| {
+            to_a.runs.copies_in(offset..to_a.runs.forward(to_b.back(log_start))).min(to_b.copies_in(0..log_start))
+        });
         never_copied.max(0)
             + self.forward.originals_in(offset..self.forward.back(log_start))
             + self.reverse.runs.copies_in(offset..self.reverse.runs.forward(log_start))
