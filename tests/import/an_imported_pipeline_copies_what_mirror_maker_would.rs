@@ -43,3 +43,27 @@ fn with_prefixed_names_and_directions_that_differ() {
     });
     worker.stop();
 }
+
+#[test]
+fn along_a_chain_that_carries_no_prefixed_copy_on() {
+    let sites @ [dc1, dc2, dc3] = &Site::shared();
+    let [first, middle, last] = ["first", "middle", "last"].map(scoped);
+    let addresses = [&first, &middle, &last].into_iter().zip(sites);
+    let addresses = addresses.map(|(alias, site)| format!("{alias}.bootstrap.servers = {}\n", site.bootstrap()));
+    let file = format!(
+        "clusters = {first}, {middle}, {last}\n{}topics = {}
+         {first}->{middle}.enabled = true
+         {middle}->{last}.enabled = true",
+        addresses.collect::<String>(),
+        scoped(".*")
+    );
+    let [on_first, on_middle] = Topic::on([dc1, dc2], "orders", 1);
+    let copy = |site: &Site, alias: &str| site.topic_named(&format!("{alias}.{}", on_first.name()));
+
+    let worker = Worker::of_yaml(&String::from_utf8(super::run(&[file], &[]).stdout).unwrap());
+
+    copy(dc2, &first).await_records(&on_first.append(10));
+    copy(dc3, &middle).await_records(&on_middle.append(10));
+    throughout(A_WHILE, || assert!(!copy(dc3, &first).exists()));
+    worker.assert_never_said("held");
+}

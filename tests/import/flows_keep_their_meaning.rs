@@ -40,9 +40,6 @@ fn for_each_option() {
         ("sync.group.offsets.enabled = true\ngroups.blacklist = x", "exclude_groups", json!(["x"])),
         ("sync.group.offsets.enabled = true\nemit.checkpoints.enabled = false", "groups", json!(null)),
         ("A->B.topics = narrow\ntopics = wide", "topics", json!(["narrow"])),
-        ("A.consumer.auto.offset.reset = latest", "start", json!("latest")),
-        ("B.consumer.auto.offset.reset = latest", "start", json!(null)),
-        ("consumer.auto.offset.reset = latest", "start", json!(null)),
         ("B->A.enabled = false\nB->A.topics = other", "from", json!("A")),
         ("B->A.enabled = true", "between", json!(["A", "B"])),
     ] {
@@ -78,4 +75,19 @@ fn along_a_chain_of_clusters_whose_aliases_have_hyphens() {
     for more in [String::new(), format!("{IDENTITY}us->eu.enabled = true\nus->eu.topics = orders")] {
         import(&[format!("{chain}{more}")]).assert_notes("carry the topics of us on from us-east to eu");
     }
+}
+
+#[test]
+fn but_a_late_start_is_left_to_the_reader() {
+    for (client, is_noted) in [("A.consumer", true), ("B.consumer", false), ("consumer", false)] {
+        let imported = one_way(&format!("{client}.auto.offset.reset = latest"));
+        assert_eq!(imported.report["notes"].to_string().contains("`start: latest`"), is_noted, "{client}");
+        assert_eq!(imported.pipeline()["replicate"]["start"], json!(null));
+    }
+}
+
+#[test]
+fn and_the_stricter_of_two_ways_to_a_cluster_is_never_dropped() {
+    one_way("B->A.enabled = true\nA.producer.security.protocol = SSL")
+        .assert_stopped_by("A.producer.security.protocol");
 }

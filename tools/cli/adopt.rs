@@ -23,6 +23,9 @@ pub struct Args {
     /// Kafka Connect's status.storage.topic
     #[arg(long, value_name = "TOPIC", requires = "offsets_topic")]
     status_topic: Option<String>,
+    /// The group.id of MirrorMaker's or Connect's workers, if you have set one
+    #[arg(long)]
+    group: Option<String>,
     /// Only what it copied from this cluster
     #[arg(long, value_name = "CLUSTER")]
     from: Option<String>,
@@ -47,7 +50,7 @@ pub fn adopt(pipeline: &Pipeline, args: &Args) -> Result<Verdict> {
     let Args { mirror: Mirror::Mm2, trust_offsets, dry_run, .. } = *args;
     let topics = args.offsets_topic.clone().zip(args.status_topic.clone());
     let connect = topics.map(|(offsets, status)| ConnectTopics { offsets, status });
-    let request = Request { connect, from: args.from.clone(), trust_offsets, dry_run };
+    let request = Request { connect, group: args.group.clone(), from: args.from.clone(), trust_offsets, dry_run };
     let report = block_on(adopt::adopt(pipeline, &request))?;
     print_report(args.json, &report, describe)?;
     Ok(if report.refused { Verdict::CouldNotTell } else { Verdict::Good })

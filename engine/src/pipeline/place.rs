@@ -65,6 +65,13 @@ impl<'a> Place<'a> {
         self.configs(self.pipeline.graph.node_indices())
     }
 
+    /// The place of each source in the file.
+    pub fn sources(&self) -> impl Iterator<Item = Place<'a>> + use<'a> {
+        self.has_seen_neighbours.set(true);
+        let (pipeline, shared) = (self.pipeline, self.shared);
+        pipeline.flows.iter().map(move |flow| Place::new(pipeline, flow[0], None, shared))
+    }
+
     /// The one value of this type and key for the whole run, such as a cluster's client. `make` may ask for others.
     pub fn shared<T: Clone + Send + Sync + 'static>(&self, key: &str, make: impl FnOnce() -> T) -> T {
         let cell = self.shared.0.lock().entry((TypeId::of::<T>(), key.into())).or_default().clone();

@@ -9,13 +9,13 @@ use twinlog_engine::operator::Partition;
 use twinlog_engine::pipeline::{Patterns, Place};
 use twinlog_kafka::Metadata;
 
-use crate::rename::prefixes_read_on;
+use crate::rename::{cluster_names, prefixes_read_on};
 use crate::state::STATE_TOPIC;
 
 /// Those of brokers, Schema Registry, Kafka Connect, MirrorMaker and twinlog, which make sense on their own cluster only.
 static INTERNAL_TOPICS: LazyLock<Regex> = LazyLock::new(|| {
     whole(
-        r"_.*|connect-(cluster-)?(configs|offsets|status)|mm2-.*[._-]internal|(.*[._-])?checkpoints[._-]+internal|heartbeats|twinlog\..*",
+        r"_.*|(connect|connect-cluster|mirrormaker2-cluster)-(configs|offsets|status)|mm2-.*[._-]internal|(.*[._-])?checkpoints[._-]+internal|heartbeats|twinlog\..*",
     )
 });
 static INTERNAL_GROUPS: LazyLock<Regex> = LazyLock::new(|| whole(r"_.*|connect-.*|.*-mm2|twinlog\..*"));
@@ -29,6 +29,8 @@ pub struct Selection {
     pub include: Patterns,
     pub exclude: Patterns,
     internal: &'static Regex,
+    /// MirrorMaker prefixes its heartbeats even where it keeps other names.
+    heartbeats: Vec<String>,
     /// Where topics are renamed, a name must begin with one of these, and the patterns are matched on the rest.
     pub prefixes: Option<Vec<String>>,
 }
@@ -50,16 +52,23 @@ impl SavedSelection {
 
 impl Selection {
     pub fn of_topics(include: &Patterns, exclude: &Patterns) -> Self {
-        Self { include: include.clone(), exclude: exclude.clone(), internal: &INTERNAL_TOPICS, prefixes: None }
+        Self { internal: &INTERNAL_TOPICS, ..Self::of_groups(include, exclude) }
     }
 
     pub fn of_groups(include: &Patterns, exclude: &Patterns) -> Self {
-        Self { include: include.clone(), exclude: exclude.clone(), internal: &INTERNAL_GROUPS, prefixes: None }
+        Self {
+            include: include.clone(),
+            exclude: exclude.clone(),
+            internal: &INTERNAL_GROUPS,
+            heartbeats: Vec::new(),
+            prefixes: None,
+        }
     }
 
-    /// The same topics, under the names that a node which reads `cluster` sees.
-    pub fn read_on(self, place: &Place, cluster: &str) -> Self {
-        Self { prefixes: prefixes_read_on(place, cluster), ..self }
+    /// The same topics, under the names that a node sees which reads `from`, for a mirror to `to` if there is one.
+    pub fn read_on(self, place: &Place, from: &str, to: Option<&str>) -> Self {
+        let heartbeats = cluster_names(place).map(|cluster| format!("{cluster}.heartbeats")).collect();
+        Self { prefixes: prefixes_read_on(place, from, to), heartbeats, ..self }
     }
 
     pub fn save(&self) -> SavedSelection {
@@ -100,6 +109,7 @@ impl Selection {
     }
 
     fn is_internal(&self, name: &str) -> bool {
-        name == STATE_TOPIC || self.internal.is_match(name) && !self.include.names_literally(name)
+        let is_known = self.internal.is_match(name) || self.heartbeats.iter().any(|topic| topic == name);
+        name == STATE_TOPIC || is_known && !self.include.names_literally(name)
     }
 }

@@ -74,6 +74,9 @@ fn describe(name: &str, keys: &Settings, account: &Account) -> Value {
         keys[key].mark(fate, reason);
     }
     let (cluster, hidden) = translation.cluster(name);
+    if keys.get("sasl.jaas.config").is_some_and(|jaas| jaas.value.starts_with("${")) {
+        account.note(format!("The login for {name} was read once from where `sasl.jaas.config` refers to. To keep reading it there, use `properties`."));
+    }
     for secret in hidden {
         account.needs_variable(&secret.variable, format!("the secret in `{}`", keys[&secret.key].name()));
     }
@@ -98,9 +101,22 @@ fn foreign_references(value: &str) -> impl Iterator<Item = &str> {
 
 /// Accounts for the keys of a second client of a cluster.
 fn compare(name: &str, keys: &Settings, chosen: &Settings, account: &Account) {
-    for (key, setting) in keys {
+    let fates = translate(keys.iter().map(|(key, setting)| (key.as_str(), setting.value.as_str()))).fates;
+    let protocol =
+        |keys: &Settings| keys.get("security.protocol").map_or("PLAINTEXT".into(), |it| it.value.to_uppercase());
+    let is_stricter =
+        ["SSL", "SASL"].iter().any(|layer| protocol(keys).contains(layer) && !protocol(chosen).contains(layer));
+    for (key, fate) in &fates {
+        let (setting, (fate, reason)) = (&keys[key], vocabulary::of_translated(fate));
         if let Some(same) = chosen.get(key).filter(|it| it.value == setting.value) {
             setting.follow(same);
+        } else if fate == Fate::Unsupported {
+            setting.mark(fate, reason);
+        } else if is_stricter && key == "security.protocol" {
+            setting.mark(
+                Fate::Unsupported,
+                format!("twinlog connects to {name} in one way; give all its clients this protocol"),
+            );
         } else {
             setting.mark(Fate::NotNeeded, format!("twinlog connects to {name} in one way, that of its first flow"));
             account.note(format!(

@@ -24,7 +24,6 @@ pub struct Flow {
 #[derive(PartialEq, serde::Serialize)]
 pub struct Options {
     pub rename: Option<String>,
-    start: Option<&'static str>,
     topic_settings: &'static str,
     acls: &'static str,
 }
@@ -73,7 +72,8 @@ impl Flow {
         let separator = connector.take("replication.policy.separator", "rename").map_or(".", |it| &it.value);
         let rename = rename(connector, separator);
         let acls = acls(connector, rename.is_some(), account);
-        let options = Options { rename, start: start(connector), topic_settings: topic_settings(connector), acls };
+        note_start(connector, account);
+        let options = Options { rename, topic_settings: topic_settings(connector), acls };
         Self { from, to, topics: topics(connector, separator, account), groups: Filter::default(), options }
     }
 }
@@ -158,9 +158,16 @@ fn rename(connector: &Connector, separator: &str) -> Option<String> {
     Some(format!("{{source}}{separator}{{topic}}"))
 }
 
-fn start(connector: &Connector) -> Option<&'static str> {
+/// It is not written as `start`, with which a worker that is started before `adopt` would leave a gap.
+fn note_start(connector: &Connector, account: &Account) {
     let mut keys = ["source.consumer.auto.offset.reset", "consumer.auto.offset.reset"].into_iter();
-    keys.find_map(|key| connector.take(key, "start"))?.value.eq_ignore_ascii_case("latest").then_some("latest")
+    let reset = keys.find_map(|key| connector.take(key, "a note on `start`"));
+    if reset.is_some_and(|reset| reset.value.eq_ignore_ascii_case("latest")) {
+        account.note(
+            "MirrorMaker 2 began each topic at its end. For the same, add `start: latest`, and then start no worker \
+             until `twinlog adopt mm2` has run.",
+        );
+    }
 }
 
 fn topic_settings(connector: &Connector) -> &'static str {

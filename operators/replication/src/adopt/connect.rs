@@ -10,11 +10,14 @@ use serde::Deserialize;
 use twinlog_engine::{Offset, Result};
 use twinlog_kafka::{Operation, Resource};
 
-use super::ConnectTopics;
 use super::log::Logs;
+use super::{ConnectTopics, Request};
 use crate::Refusal;
 use crate::link::Link;
 use crate::sites::Site;
+
+/// The states in which a connector or a task stays until a person acts.
+const OFF: [&str; 4] = ["STOPPED", "PAUSED", "FAILED", "DESTROYED"];
 
 /// The last offset that was recorded as copied, by topic and partition.
 pub(super) type Stored = BTreeMap<Arc<str>, HashMap<i32, Offset>>;
@@ -38,12 +41,17 @@ struct Status {
 }
 
 /// What a stopped MirrorMaker has stored of the link's direction, or `None` if it shows no sign of having run it.
-pub(super) async fn stored_offsets(link: &Link, connect: Option<&ConnectTopics>) -> Result<Option<Stored>> {
+pub(super) async fn stored_offsets(link: &Link, request: &Request) -> Result<Option<Stored>> {
+    let (connect, group) = (request.connect.as_ref(), request.group.as_deref());
     let Some(records) = latest_records(&link.to, &offsets_topic(link, connect)).await? else { return Ok(None) };
     let (mut stored, mut connectors) = (Stored::new(), BTreeSet::new());
     for (key, value) in records {
         let key = serde_json::from_slice::<(String, SourcePartition)>(&key).ok();
-        let Some((connector, source)) = key.filter(|(_, source)| source.cluster == link.from.name()) else { continue };
+        // An empty alias was the way to keep topics' names, before Kafka had a policy for it.
+        let Some((connector, source)) = key.filter(|(_, source)| [link.from.name(), ""].contains(&&*source.cluster))
+        else {
+            continue;
+        };
         let SourceOffset { offset } = serde_json::from_slice(&value)
             .ok()
             .with_context(|| format!("MirrorMaker's offset of {}/{} is damaged", source.topic, source.partition))?;
@@ -57,9 +65,9 @@ pub(super) async fn stored_offsets(link: &Link, connect: Option<&ConnectTopics>)
         }
     }
     match connect {
-        None => check_group_is_empty(link).await?,
+        None => check_group_is_empty(link, group).await?,
         Some(_) if connectors.is_empty() => return Ok(None),
-        Some(topics) => check_no_task_runs(&link.to, &topics.status, &connectors).await?,
+        Some(topics) => check_no_task_runs(&link.to, &topics.status, &connectors, group).await?,
     }
     Ok(Some(stored))
 }
@@ -69,8 +77,8 @@ pub(super) fn offsets_topic(link: &Link, connect: Option<&ConnectTopics>) -> Str
 }
 
 /// On its own, MirrorMaker has a group of workers for each direction.
-async fn check_group_is_empty(link: &Link) -> Result<()> {
-    let (site, group) = (&link.to, format!("{}-mm2", link.from.name()));
+async fn check_group_is_empty(link: &Link, group: Option<&str>) -> Result<()> {
+    let (site, group) = (&link.to, group.map_or_else(|| format!("{}-mm2", link.from.name()), Into::into));
     let cluster = site.name();
     ensure!(
         !site.client.connect_groups().await?.contains(&group),
@@ -87,19 +95,32 @@ async fn check_group_is_empty(link: &Link) -> Result<()> {
 }
 
 /// A Connect cluster may go on running other connectors. One that was killed leaves its tasks marked as running.
-async fn check_no_task_runs(site: &Site, status_topic: &str, connectors: &BTreeSet<String>) -> Result<()> {
+async fn check_no_task_runs(
+    site: &Site,
+    status_topic: &str,
+    connectors: &BTreeSet<String>,
+    group: Option<&str>,
+) -> Result<()> {
     let cluster = site.name();
     let missing = || Refusal(format!("{cluster} has no topic {status_topic}"));
-    let is_active =
-        |status: Status| !["STOPPED", "PAUSED", "FAILED", "UNASSIGNED", "DESTROYED"].contains(&&*status.state);
     let statuses = latest_records(site, status_topic).await?.ok_or_else(missing)?;
-    let running = statuses.iter().find_map(|(key, value)| {
+    let is_in = |states: &[&str], status: &[u8]| {
+        serde_json::from_slice(status).is_ok_and(|it: Status| states.contains(&&*it.state))
+    };
+    // A task is unassigned during a rebalance too, so that counts only if its connector is off.
+    let is_off = |connector: &str| {
+        statuses.get(format!("status-connector-{connector}").as_bytes()).is_none_or(|it| is_in(&OFF, it))
+    };
+    let running = statuses.iter().find_map(|(key, status)| {
         let (connector, _task) = str::from_utf8(key).ok()?.strip_prefix("status-task-")?.rsplit_once('-')?;
-        connectors.get(connector).filter(|_| serde_json::from_slice(value).map_or(true, is_active))
+        connectors
+            .get(connector)
+            .filter(|_| !(is_in(&OFF, status) || is_in(&["UNASSIGNED"], status) && is_off(connector)))
     });
     let Some(connector) = running else { return Ok(()) };
+    let has_workers = site.client.connect_groups().await?.iter().any(|other| group.is_none_or(|group| group == other));
     ensure!(
-        site.client.connect_groups().await?.is_empty() && may_describe(site, Resource::Cluster).await?,
+        !has_workers && may_describe(site, Resource::Cluster).await?,
         Refusal(format!(
             "MirrorMaker 2 is still running: {status_topic} on {cluster} shows a running task of {connector}; stop \
              that connector"

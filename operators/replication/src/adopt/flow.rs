@@ -102,6 +102,10 @@ impl<'a> Flow<'a> {
             if is_renamed && stored.is_none() && !has_copies && !source.offsets.is_empty() && !target.offsets.is_empty()
             {
                 comparison.doubt.get_or_insert("no offset is stored, and the target has other records".into());
+            } else if stored.is_some() && !has_copies && !source.offsets.is_empty() && self.restamps(topic).await? {
+                comparison
+                    .doubt
+                    .get_or_insert("the target sets its own timestamps, so no copy can be recognised".into());
             } else if !is_renamed && !onward.is_empty() {
                 own_from = comparison.own_records_from(&source, &target).await?;
             }
@@ -136,6 +140,11 @@ impl<'a> Flow<'a> {
         let (beyond_stored, duplicates) = (found.beyond_stored, found.duplicates);
         beginning.report = Adopted { stored, beyond_stored, duplicates, groups_at_start, doubt, ..beginning.report };
         Ok(beginning)
+    }
+
+    async fn restamps(&self, topic: &str) -> Result<bool> {
+        let settings = self.route.link.to.client.topic_settings(topic).await?;
+        Ok(settings.get("message.timestamp.type").is_some_and(|setting| setting.value == "LogAppendTime"))
     }
 
     fn lack_of(&self, topic: &str) -> String {

@@ -28,6 +28,8 @@ use crate::route::Route;
 pub struct Request {
     /// Set if MirrorMaker ran on a Connect cluster.
     pub connect: Option<ConnectTopics>,
+    /// The group of its workers, if that is known or is not the usual one.
+    pub group: Option<String>,
     /// Leaves out what it copied from other clusters.
     pub from: Option<String>,
     /// Whether to go on where the logs cannot confirm its offsets.
@@ -103,7 +105,7 @@ async fn stopped_flows<'a>(routes: &'a [Route], request: &Request) -> Result<Vec
     for route in routes {
         route.link.check_ids().await?;
         // Every direction must have stopped, even one that is not adopted.
-        let (link, stored) = (&route.link, connect::stored_offsets(&route.link, connect).await?);
+        let (link, stored) = (&route.link, connect::stored_offsets(&route.link, request).await?);
         match stored {
             _ if from.is_some_and(|from| from != link.from.name()) => {}
             Some(stored) => flows.push(Flow::new(route, routes, stored).await?),
@@ -145,7 +147,8 @@ fn directions<'a, 'b>(flows: &'b [Flow<'a>]) -> Result<(Copied<'a, 'b>, BTreeSet
                 continue;
             }
             (several, _) => bail!(Refusal(format!(
-                "MirrorMaker 2 has copied {topic} from {}; name the one that it last copied from with --from",
+                "MirrorMaker 2 has copied {topic} from {}; if it copied from all of them to the end, run this with --from for \
+                 each, and otherwise only for the last",
                 several.join(" and from ")
             ))),
         };

@@ -73,15 +73,24 @@ impl Rename {
     }
 }
 
-/// The prefixes of the topics that are read on `cluster`, or `None` if the pipeline does not rename. Other clusters'
-/// topics are read only where the pipeline writes them, or it could send another mirror's copies home.
-pub fn prefixes_read_on(place: &Place, cluster: &str) -> Option<Vec<String>> {
-    let is_written = place.all::<MirrorConfig>().any(|mirror| mirror.cluster == cluster);
-    let sources = place.all::<KafkaSourceConfig>().filter(|_| is_written).map(|source| source.cluster.as_str());
-    Some(Rename::of(place)?.prefixes(sources.chain([cluster])))
+/// The prefixes of the topics that a link reads, or `None` if the pipeline does not rename. It reads another cluster's
+/// topics only if the pipeline writes them to both of its ends. Otherwise it would meet copies that are not its to carry.
+pub fn prefixes_read_on(place: &Place, from: &str, to: Option<&str>) -> Option<Vec<String>> {
+    let rename = Rename::of(place)?;
+    let ends = |source: Place<'_>| {
+        Some((
+            source.flow::<KafkaSourceConfig>().next()?.cluster.clone(),
+            source.flow::<MirrorConfig>().next()?.cluster.clone(),
+        ))
+    };
+    let links: Vec<_> = place.sources().filter_map(ends).collect();
+    let reaches = |home: &str, end: &str| home == end || links.iter().any(|(from, to)| from == home && to == end);
+    let homes = cluster_names(place)
+        .filter(|home| *home == from || reaches(home, from) && to.is_none_or(|to| reaches(home, to)));
+    Some(rename.prefixes(homes))
 }
 
-fn cluster_names<'a>(place: &Place<'a>) -> impl Iterator<Item = &'a str> {
+pub fn cluster_names<'a>(place: &Place<'a>) -> impl Iterator<Item = &'a str> {
     place.section::<Clusters>().into_iter().flat_map(|all| all.0.keys()).map(String::as_str)
 }
 

@@ -29,6 +29,7 @@ pub use self::cursor::Cursor;
 pub use self::locate::locate;
 pub use self::progress::Progress;
 pub use self::start::Start;
+use crate::mirror::MirrorConfig;
 use crate::remedy::Remedy;
 use crate::selection::Selection;
 use crate::sites::{Site, check_cluster};
@@ -60,7 +61,8 @@ impl KafkaSourceConfig {
     }
 
     pub fn selection(&self, place: &Place) -> Selection {
-        Selection::of_topics(&self.topics, &self.exclude_topics).read_on(place, &self.cluster)
+        let to = place.flow::<MirrorConfig>().next().map(|mirror| &*mirror.cluster);
+        Selection::of_topics(&self.topics, &self.exclude_topics).read_on(place, &self.cluster, to)
     }
 
     pub fn check_feeds(place: &Place, key: &str) -> Option<Problem> {

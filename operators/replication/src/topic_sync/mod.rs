@@ -70,7 +70,7 @@ impl Config for TopicSyncConfig {
 
     fn check(&self, place: &Place) -> Vec<Problem> {
         // A grant would let applications write to the copies, and prefixed ACLs do not survive the renaming.
-        let acls = (self.acls == Some(Mode::Sync) && prefixes_read_on(place, &self.from).is_some()).then(|| {
+        let acls = (self.acls == Some(Mode::Sync) && prefixes_read_on(place, &self.from, None).is_some()).then(|| {
             Problem::new("acls", "`acls: sync` cannot stand with `rename`", "write `acls: report`, and grant by hand")
         });
         [check_cluster(place, "from", &self.from), check_cluster(place, "to", &self.to), acls]
@@ -87,7 +87,7 @@ impl Config for TopicSyncConfig {
         Ok(TopicSync {
             name: place.name().to_owned(),
             link: Link::between(place, &self.from, &self.to)?,
-            topics: Selection::of_topics(&self.topics, &self.exclude_topics).read_on(place, &self.from),
+            topics: Selection::of_topics(&self.topics, &self.exclude_topics).read_on(place, &self.from, Some(&self.to)),
             groups: Selection::of_groups(&self.groups, &self.exclude_groups),
             settings: self.topic_settings.unwrap_or(Mode::Sync),
             acls: self.acls.unwrap_or(Mode::Off),
