@@ -1,4 +1,4 @@
-//! The tasks that build the workspace and run the result: the tests, the benchmark and the chaos run.
+//! The tasks that build the workspace and run the result: the tests, the benchmark, the chaos run and the drill.
 
 use std::env;
 use std::process::Command;
@@ -42,13 +42,14 @@ pub fn bench(args: &[String]) -> Result<()> {
     run("the benchmark", Command::new(benchmark).args(args))
 }
 
-pub fn chaos(args: &[String]) -> Result<()> {
+/// Builds twinlog and the program that exercises it, and runs that program.
+pub fn exercise(program: &str, args: &[String]) -> Result<()> {
     install(&[C_TOOLCHAIN])?;
     let (release, args): (Vec<_>, Vec<_>) = args.iter().partition(|arg| *arg == "--release");
-    run("the build", cargo("build").args(release.first()).args(["--bin", "twinlog", "--bin", "twinlog-chaos"]))?;
+    run("the build", cargo("build").args(release.first()).args(["--bin", "twinlog", "--bin", program]))?;
     let profile = if release.is_empty() { "debug" } else { "release" };
-    let runner = env::current_exe()?.with_file_name(format!("../{profile}/twinlog-chaos"));
-    run("the chaos run", Command::new(runner).args(args))
+    let runner = env::current_exe()?.with_file_name(format!("../{profile}/{program}"));
+    run(program, Command::new(runner).args(args))
 }
 
 /// Always the whole workspace: another choice of packages changes the features, which can rebuild librdkafka.

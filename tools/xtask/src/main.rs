@@ -36,6 +36,13 @@ enum Task {
         #[arg(allow_hyphen_values = true)]
         args: Vec<String>,
     },
+    /// Move real consumers between two clusters, and count what they skip and replay
+    #[command(disable_help_flag = true)]
+    Drill {
+        /// The options that `cargo xtask drill --help` lists
+        #[arg(allow_hyphen_values = true)]
+        args: Vec<String>,
+    },
     /// Time twinlog beside MirrorMaker 2
     #[command(disable_help_flag = true)]
     Bench {
@@ -72,7 +79,8 @@ fn main() -> ExitCode {
         Task::Kafka(Kafka::Down) => kafka::down(),
         Task::Kafka(Kafka::Serve) => kafka::serve(),
         Task::Test { kafka, cargo_args, test_args } => cargo::test(&kafka, &cargo_args, &test_args),
-        Task::Chaos { args } => cargo::chaos(&args),
+        Task::Chaos { args } => cargo::exercise("twinlog-chaos", &args),
+        Task::Drill { args } => cargo::exercise("twinlog-drill", &args),
         Task::Bench { args } => cargo::bench(&args),
         Task::Fuzz { seconds } => fuzz::fuzz(seconds),
         Task::Mutants => mutants::mutants(),
