@@ -15,6 +15,7 @@ mod migration;
 mod moves;
 mod pipelines;
 mod recovery;
+mod runbook;
 mod security;
 mod support;
 mod topics;
