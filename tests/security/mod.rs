@@ -2,8 +2,12 @@
 
 mod a_failed_login_is_explained_in_one_line;
 mod a_properties_file_is_taken_as_it_is;
+#[cfg(feature = "aws-msk-iam")]
+mod aws_credentials_sign_a_token;
 mod bad_settings_are_refused_before_anything_runs;
 mod each_mechanism_does_the_main_job;
+#[cfg(feature = "kerberos")]
+mod kerberos_does_the_main_job;
 mod logins_are_renewed_without_a_stall;
 mod rotated_files_are_picked_up;
 mod secrets_appear_in_no_output;

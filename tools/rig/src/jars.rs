@@ -126,7 +126,7 @@ fn pom(artifacts: &[&str], version: &str) -> String {
     )
 }
 
-fn output(command: &mut Command) -> Result<String> {
+pub(crate) fn output(command: &mut Command) -> Result<String> {
     let output = command.output()?;
     let stdout = String::from_utf8_lossy(&output.stdout);
     ensure!(output.status.success(), "{}\n{stdout}{}", output.status, String::from_utf8_lossy(&output.stderr));

@@ -48,7 +48,7 @@ impl Node {
         jars.run("kafka.tools.StorageTool", &["format", "--cluster-id", cluster_id, "--config", &file])?;
 
         let mut server = jars.java();
-        server.args(options.profile.jvm_flags());
+        server.args(options.profile.jvm_flags()).args(&options.jvm_flags);
         // Codecs unpack their native libraries there, and a killed JVM leaves them behind.
         server.arg(format!("-Djava.io.tmpdir={}", dir.display()));
         server.args(["-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info", "kafka.Kafka", &file]);

@@ -19,6 +19,8 @@ pub struct Options {
     pub listeners: BTreeMap<String, String>,
     /// The settings to start from.
     pub profile: Profile,
+    /// Flags for the brokers' JVMs, after the profile's.
+    pub jvm_flags: Vec<String>,
     /// Broker settings that override the profile's.
     pub settings: BTreeMap<String, String>,
 }
@@ -61,6 +63,7 @@ impl Default for Options {
             proxied: false,
             listeners: BTreeMap::new(),
             profile: Profile::Test,
+            jvm_flags: Vec::new(),
             settings: BTreeMap::new(),
         }
     }

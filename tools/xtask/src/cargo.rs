@@ -12,11 +12,20 @@ pub const C_TOOLCHAIN: Prerequisite = Prerequisite {
     package: "build-essential pkg-config libssl-dev",
 };
 
+/// For the feature `kerberos`: the libraries of both Kafka clients, and what generates the bindings.
+pub const KERBEROS: Prerequisite = Prerequisite {
+    probe: "pkg-config --exists krb5-gssapi libsasl2 && ls /usr/lib/*/sasl2/libgssapiv2.so /usr/lib/llvm-*/lib/libclang.so",
+    package: "libkrb5-dev libsasl2-dev libsasl2-modules-gssapi-mit libclang-dev",
+};
+
 /// The end-to-end tests mostly wait, so more run at once than a small machine has cores.
 const TEST_THREADS: &str = "6";
 
 pub fn test(version: &str, cargo_args: &[String], test_args: &[String]) -> Result<()> {
     install(&[C_TOOLCHAIN])?;
+    if cargo_args.iter().any(|arg| arg == "--all-features") {
+        install(&[KERBEROS])?;
+    }
     Jars::kafka(version)?;
     run("the build", cargo("test").arg("--no-run").args(cargo_args))?;
 

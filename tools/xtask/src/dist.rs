@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use twinlog_rig::install;
 
-use crate::cargo::{C_TOOLCHAIN, run};
+use crate::cargo::{C_TOOLCHAIN, KERBEROS, run};
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 /// They keep their paths, so the links between them still work.
@@ -18,7 +18,7 @@ const DOCUMENTS: [&str; 6] = ["README.md", "CHANGELOG.md", "LICENSE", "docs", "p
 const COMPLETIONS: [(&str, &str); 3] = [("bash", "twinlog"), ("zsh", "_twinlog"), ("fish", "twinlog.fish")];
 
 pub fn dist() -> Result<()> {
-    install(&[C_TOOLCHAIN])?;
+    install(&[C_TOOLCHAIN, KERBEROS])?;
     run("the build", cargo("build").args(["--release", "--package", "twinlog"]))?;
     let built = env::current_exe()?.with_file_name("..").canonicalize()?;
     println!("{}", pack(&built.join("release/twinlog"), &built.join("dist"))?.display());

@@ -31,6 +31,7 @@ pub enum Reader {
 const STORE_TYPES: Meaning = OneOf(&["JKS", "PKCS12", "PEM"]);
 const TUNING: Meaning = NotNeeded("twinlog tunes its own clients");
 const RENEWAL: Meaning = NotNeeded("twinlog times its own logins and renewals");
+const KERBEROS_LIBRARY: Meaning = NotNeeded("the Kerberos library sees to it");
 const NO_EXTENSIONS: Meaning = Refused("SASL extensions are not supported");
 const UNSUPPORTED: Meaning = Refused("twinlog does not support this security setting");
 
@@ -80,6 +81,11 @@ const PROPERTIES: &[(&str, Meaning)] = &[
     ("sasl.oauthbearer.grant.type", OneOf(&["client_credentials"])),
     ("sasl.oauthbearer.header.urlencode", OneOf(&["false"])),
     ("sasl.oauthbearer.extensions", NO_EXTENSIONS),
+    ("sasl.kerberos.service.name", Sets("sasl.service")),
+    ("sasl.kerberos.principal", Sets("sasl.principal")),
+    ("sasl.kerberos.keytab", Sets("sasl.keytab")),
+    ("sasl.kerberos.min.time.before.relogin", RENEWAL),
+    ("sasl.kerberos.ticket.renew.*", RENEWAL),
     ("https.ca.location", Sets("sasl.token_ca")),
     ("https.ca.pem", Sets("sasl.token_ca")),
     ("sasl.login.refresh.*", RENEWAL),
@@ -107,6 +113,17 @@ const JAAS_OPTIONS: &[(&str, Meaning)] = &[
     ("username", Sets("sasl.username")),
     ("password", Sets("sasl.password")),
     ("tokenauth", OneOf(&["false"])),
+    ("serviceName", Sets("sasl.service")),
+    ("principal", Sets("sasl.principal")),
+    ("keyTab", Sets("sasl.keytab")),
+    ("useKeyTab", KERBEROS_LIBRARY),
+    ("useTicketCache", KERBEROS_LIBRARY),
+    ("storeKey", KERBEROS_LIBRARY),
+    ("renewTGT", KERBEROS_LIBRARY),
+    ("renewTicket", KERBEROS_LIBRARY),
+    ("refreshKrb5Config", KERBEROS_LIBRARY),
+    ("doNotPrompt", KERBEROS_LIBRARY),
+    ("debug", KERBEROS_LIBRARY),
     ("clientId", Sets("sasl.client_id")),
     ("clientSecret", Sets("sasl.client_secret")),
     ("scope", Sets("sasl.scope")),

@@ -53,11 +53,30 @@ fn oauth_is_read_in_kafkas_and_strimzis_words() {
 }
 
 #[test]
+fn kerberos_is_the_default_and_iam_has_two_spellings() {
+    let kerberos =
+        "security.protocol=SASL_PLAINTEXT\nsasl.jaas.config=Krb5LoginModule required useKeyTab=true keyTab='/k';";
+    assert_eq!(settings(kerberos), json!({ "sasl": { "mechanism": "GSSAPI", "keytab": "/k" } }));
+    for (mechanism, module, handler) in [
+        ("AWS_MSK_IAM", "IAMLoginModule", "client.callback.handler.class=iam.IAMClientCallbackHandler"),
+        (
+            "OAUTHBEARER",
+            "OAuthBearerLoginModule",
+            "login.callback.handler.class=iam.IAMOAuthBearerLoginCallbackHandler",
+        ),
+    ] {
+        let text = format!(
+            "sasl.{handler}\nsecurity.protocol=SASL_SSL\nsasl.mechanism={mechanism}\nsasl.jaas.config={module} required;"
+        );
+        assert_eq!(settings(&text), json!({ "tls": {}, "sasl": { "mechanism": "AWS_MSK_IAM" } }));
+    }
+}
+
+#[test]
 fn a_security_key_is_never_ignored() {
     for (text, reason) in [
         ("ssl.truststore.location=/t.jks".into(), "`security.protocol` is PLAINTEXT"),
         ("secuirty.protocol=SSL".into(), "did you mean `security.protocol`?"),
-        ("security.protocol=SASL_SSL".into(), "needs `sasl.mechanism`"),
         (format!("{SCRAM}ssl.crl.location=/crl"), "does not support"),
         (format!("{SCRAM}producer.ssl.key.password=x"), "does not support"),
         (format!("{SCRAM}ssl.enabled.protocols=TLSv1.3"), "always offers"),

@@ -8,12 +8,14 @@ use super::{Fate, Translation, jaas};
 use crate::security::Mechanism;
 
 const PROTOCOLS: [&str; 4] = ["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"];
-const MODULES: [&str; 3] = ["PlainLoginModule", "ScramLoginModule", "OAuthBearerLoginModule"];
+const MODULES: [&str; 5] =
+    ["PlainLoginModule", "ScramLoginModule", "OAuthBearerLoginModule", "Krb5LoginModule", "IAMLoginModule"];
 /// Classes that do what twinlog does anyway.
 const HANDLERS: [&str; 2] = ["OAuthBearerLoginCallbackHandler", "JaasClientOauthLoginCallbackHandler"];
+const IAM_HANDLERS: [&str; 2] = ["IAMClientCallbackHandler", "IAMOAuthBearerLoginCallbackHandler"];
 
 pub fn all<'a>(properties: impl IntoIterator<Item = (&'a str, &'a str)>, files: &mut Files) -> Translation {
-    let mut translator = Translator { done: Translation::default(), files, key: "", protocol: None };
+    let mut translator = Translator { done: Translation::default(), files, key: "", protocol: None, is_iam: false };
     for (key, value) in properties {
         translator.key = key;
         let fate = keys::of_property(key).map_or(Ok(Fate::Unknown), |meaning| translator.apply(meaning, value.trim()));
@@ -32,6 +34,8 @@ struct Translator<'a> {
     /// The key at hand.
     key: &'a str,
     protocol: Option<&'static str>,
+    /// Whether a handler class of Amazon MSK is named.
+    is_iam: bool,
 }
 
 impl Translator<'_> {
@@ -59,7 +63,8 @@ impl Translator<'_> {
             Reader::CallbackHandler => {
                 let class = self.resolve(value)?;
                 let class = class.rsplit('.').next().unwrap_or_default();
-                ensure!(HANDLERS.contains(&class), "twinlog cannot run a Java class");
+                self.is_iam |= IAM_HANDLERS.contains(&class);
+                ensure!(HANDLERS.iter().chain(&IAM_HANDLERS).any(|it| *it == class), "twinlog cannot run a Java class");
             }
             Reader::HostnameCheck if value.is_empty() || self.choose(value, &["https", "none"])? == "none" => {
                 self.set("tls.verify_hostname", "false")?;
@@ -109,26 +114,24 @@ impl Translator<'_> {
     /// Kafka's clients ignore what the protocol does not use. That hides a forgotten `security.protocol`.
     fn finish(mut self) -> Translation {
         let is_protocol_refused =
-            self.protocol.is_none() && self.has(|key, is_refused| key == "security.protocol" && is_refused);
+            self.done.fates.iter().any(|(key, fate)| key == "security.protocol" && matches!(fate, Fate::Refused(_)));
         let protocol = self.protocol.unwrap_or("PLAINTEXT");
         let (has_tls, has_sasl) = (protocol.ends_with("SSL"), protocol.starts_with("SASL"));
-        let lacks_mechanism = has_sasl
-            && !self.done.settings.contains_key("sasl.mechanism")
-            && !self.has(|key, is_refused| key.starts_with("sasl.mechanism") && is_refused);
+        if has_sasl {
+            // Kafka's default.
+            let default = || (Mechanism::Gssapi.name().into(), "security.protocol".into());
+            let (mechanism, _) = self.done.settings.entry("sasl.mechanism").or_insert_with(default);
+            if self.is_iam && mechanism == Mechanism::OAuthBearer.name() {
+                *mechanism = Mechanism::AwsMskIam.name().into();
+            }
+        }
         let givers: Vec<_> = self.done.settings.iter().map(|(&setting, (_, key))| (setting, key.clone())).collect();
         for (key, fate) in &mut self.done.fates {
             let sets = |part| givers.iter().any(|(setting, giver)| giver == key && setting.starts_with(part));
             if !is_protocol_refused && (sets("tls.") && !has_tls || sets("sasl.") && !has_sasl) {
                 *fate = Fate::Refused(format!("it would have no effect, since `security.protocol` is {protocol}"));
-            } else if key == "security.protocol" && lacks_mechanism {
-                *fate = Fate::Refused("it needs `sasl.mechanism`".into());
             }
         }
         Translation { has_tls, ..self.done }
-    }
-
-    /// Whether some key, and whether it was refused, fits.
-    fn has(&self, fits: impl Fn(&str, bool) -> bool) -> bool {
-        self.done.fates.iter().any(|(key, fate)| fits(key, matches!(fate, Fate::Refused(_))))
     }
 }

@@ -4,6 +4,8 @@ use anyhow::Result;
 use rdkafka::ClientConfig;
 use twinlog_engine::pipeline::Files;
 
+#[cfg(feature = "kerberos")]
+use super::kerberos::Kerberos;
 use super::settings::required;
 use super::token::{Token, Tokens};
 use super::{Exchange, Mechanism, Sasl, Tls, tls};
@@ -19,14 +21,20 @@ pub struct Credentials {
 }
 
 pub(super) enum Login {
-    Password { mechanism: Mechanism, username: String, password: String },
+    Password {
+        mechanism: Mechanism,
+        username: String,
+        password: String,
+    },
     Token(Tokens),
+    #[cfg(feature = "kerberos")]
+    Kerberos(Kerberos),
 }
 
 impl Credentials {
-    pub fn load(tls: Option<&Tls>, sasl: Option<&Sasl>, _bootstrap: &Bootstrap, files: &mut Files) -> Result<Self> {
+    pub fn load(tls: Option<&Tls>, sasl: Option<&Sasl>, bootstrap: &Bootstrap, files: &mut Files) -> Result<Self> {
         let tls = tls.map(|tls| tls::Context::load(tls, files)).transpose()?;
-        Ok(Self { tls, login: sasl.map(|sasl| Login::load(sasl, files)).transpose()? })
+        Ok(Self { tls, login: sasl.map(|sasl| Login::load(sasl, bootstrap, files)).transpose()? })
     }
 
     /// Kafka's name for the kind of listener.
@@ -50,15 +58,17 @@ impl Credentials {
     }
 
     /// The client's side of a login to one broker, if the cluster has `sasl`.
-    pub async fn begin_login(&self, cluster: &ClusterName, _address: &str) -> crate::Result<Option<Exchange>> {
+    pub async fn begin_login(&self, cluster: &ClusterName, address: &str) -> crate::Result<Option<Exchange>> {
         let exchange = match &self.login {
             None => return Ok(None),
             Some(Login::Password { mechanism, username, password }) => {
                 Exchange::password(*mechanism, username, password)
             }
             Some(Login::Token(tokens)) => Ok(Exchange::bearer(tokens.get(cluster).await?)),
+            #[cfg(feature = "kerberos")]
+            Some(Login::Kerberos(kerberos)) => Ok(kerberos.exchange(address)),
         };
-        exchange.map(Some).map_err(|error| cluster.login_failed(format_args!("{error:#}")))
+        exchange.map(Some).map_err(|error| cluster.login_failed(format_args!("{address}: {error:#}")))
     }
 
     /// A valid token, if that is how we log in.
@@ -86,13 +96,19 @@ impl Credentials {
                 .set("sasl.username", username)
                 .set("sasl.password", password),
             Some(Login::Token(_)) => config.set("sasl.mechanism", Mechanism::OAuthBearer.name()),
+            #[cfg(feature = "kerberos")]
+            Some(Login::Kerberos(kerberos)) => config
+                .set("sasl.mechanism", Mechanism::Gssapi.name())
+                .set("sasl.kerberos.service.name", &kerberos.service)
+                // Else it would run kinit, through a shell.
+                .set("sasl.kerberos.min.time.before.relogin", "0"),
         };
         config
     }
 }
 
 impl Login {
-    fn load(sasl: &Sasl, files: &mut Files) -> Result<Self> {
+    fn load(sasl: &Sasl, bootstrap: &Bootstrap, files: &mut Files) -> Result<Self> {
         sasl.check()?;
         Ok(match sasl.mechanism {
             Mechanism::Plain | Mechanism::ScramSha256 | Mechanism::ScramSha512 => Self::Password {
@@ -100,7 +116,11 @@ impl Login {
                 username: required("sasl.username", &sasl.username, files)?,
                 password: required("sasl.password", &sasl.password, files)?,
             },
-            Mechanism::OAuthBearer => Self::Token(Tokens::load(sasl, files)?),
+            Mechanism::OAuthBearer | Mechanism::AwsMskIam => Self::Token(Tokens::load(sasl, bootstrap, files)?),
+            #[cfg(feature = "kerberos")]
+            Mechanism::Gssapi => Self::Kerberos(Kerberos::load(sasl, files)?),
+            #[cfg(not(feature = "kerberos"))]
+            Mechanism::Gssapi => anyhow::bail!("GSSAPI needs a twinlog that was built with `--features kerberos`"),
         })
     }
 }

@@ -4,6 +4,8 @@
 mod credentials;
 mod exchange;
 mod identity;
+#[cfg(feature = "kerberos")]
+mod kerberos;
 mod keyring;
 mod settings;
 mod stores;

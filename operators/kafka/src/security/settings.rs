@@ -48,6 +48,16 @@ pub struct Sasl {
     pub token_ca_password: Option<Template>,
     /// For OAUTHBEARER: a file that something else keeps a valid token in.
     pub token_file: Option<Template>,
+    /// For GSSAPI: the brokers' service name. The default is `kafka`.
+    pub service: Option<Template>,
+    /// For GSSAPI: who the process's ticket must be for.
+    pub principal: Option<Template>,
+    /// For GSSAPI: the keytab that `KRB5_CLIENT_KTNAME` must name.
+    pub keytab: Option<Template>,
+    /// For AWS_MSK_IAM. The default is the region in the first address.
+    pub region: Option<Template>,
+    /// For AWS_MSK_IAM: whether to look for credentials wherever the AWS SDK does, and not only in the environment.
+    pub default_chain: Option<bool>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
@@ -60,11 +70,15 @@ pub enum Mechanism {
     ScramSha512,
     #[serde(rename = "OAUTHBEARER")]
     OAuthBearer,
+    #[serde(rename = "GSSAPI")]
+    Gssapi,
+    #[serde(rename = "AWS_MSK_IAM")]
+    AwsMskIam,
 }
 
 impl Mechanism {
     /// In the order of the variants.
-    pub const NAMES: [&str; 4] = ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"];
+    pub const NAMES: [&str; 6] = ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "GSSAPI", "AWS_MSK_IAM"];
 
     pub fn name(self) -> &'static str {
         Self::NAMES[self as usize]
@@ -80,6 +94,8 @@ impl Sasl {
         }
         let has_password = matches!(self.mechanism, Mechanism::Plain | Mechanism::ScramSha256 | Mechanism::ScramSha512);
         let has_issuer = is_oauth && self.token_file.is_none();
+        let (is_kerberos, is_aws) = (self.mechanism == Mechanism::Gssapi, self.mechanism == Mechanism::AwsMskIam);
+        ensure!(is_aws || self.default_chain.is_none(), "`sasl.default_chain` does not go with {way}");
         for (key, value, is_used) in [
             ("username", &self.username, has_password),
             ("password", &self.password, has_password),
@@ -90,6 +106,10 @@ impl Sasl {
             ("token_ca", &self.token_ca, has_issuer),
             ("token_ca_password", &self.token_ca_password, has_issuer),
             ("token_file", &self.token_file, is_oauth),
+            ("service", &self.service, is_kerberos),
+            ("principal", &self.principal, is_kerberos),
+            ("keytab", &self.keytab, is_kerberos),
+            ("region", &self.region, is_aws),
         ] {
             ensure!(is_used || value.is_none(), "`sasl.{key}` does not go with {way}");
         }

@@ -66,7 +66,7 @@ async fn converse(connection: &Connection, exchange: Exchange, address: &str) ->
         let stepped = spawn_blocking(move || (step(challenge.as_deref()), step)).await;
         let message;
         (message, step) = stepped.map_err(|_| cluster.closed())?;
-        let Some(message) = message.map_err(|error| failed(&error))? else {
+        let Some(message) = message.map_err(|error| failed(&format_args!("{error:#}")))? else {
             return Ok(Duration::from_millis(session_ms.try_into().unwrap_or(0)));
         };
         let answer = turn.call(SaslAuthenticateRequest::default().with_auth_bytes(message.into()), versions.1).await?;

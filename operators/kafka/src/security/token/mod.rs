@@ -1,5 +1,7 @@
 //! Bearer tokens. One is shared by all connections of both clients, and replaced when half of its life is over.
 
+#[cfg(feature = "aws-msk-iam")]
+mod aws;
 mod issuer;
 
 use std::sync::Arc;
@@ -14,8 +16,9 @@ use tokio::time::Instant;
 use twinlog_engine::pipeline::Files;
 
 use self::issuer::Issuer;
-use super::Sasl;
 use super::settings::optional;
+use super::{Mechanism, Sasl};
+use crate::Bootstrap;
 use crate::error::ClusterName;
 
 /// For a token that does not say when it expires.
@@ -57,13 +60,22 @@ pub struct Tokens {
 enum Source {
     Issuer(Issuer),
     File(String),
+    #[cfg(feature = "aws-msk-iam")]
+    Aws(aws::Signer),
 }
 
 impl Tokens {
-    pub fn load(sasl: &Sasl, files: &mut Files) -> Result<Self> {
-        let source = match optional("sasl.token_file", &sasl.token_file, files)? {
-            Some(path) => Source::File(path),
-            None => Source::Issuer(Issuer::load(sasl, files)?),
+    #[cfg_attr(not(feature = "aws-msk-iam"), expect(unused_variables))]
+    pub fn load(sasl: &Sasl, bootstrap: &Bootstrap, files: &mut Files) -> Result<Self> {
+        let source = match (sasl.mechanism, optional("sasl.token_file", &sasl.token_file, files)?) {
+            #[cfg(feature = "aws-msk-iam")]
+            (Mechanism::AwsMskIam, _) => Source::Aws(aws::Signer::load(sasl, bootstrap, files)?),
+            #[cfg(not(feature = "aws-msk-iam"))]
+            (Mechanism::AwsMskIam, _) => {
+                anyhow::bail!("AWS_MSK_IAM needs a twinlog that was built with `--features aws-msk-iam`")
+            }
+            (_, Some(path)) => Source::File(path),
+            (_, None) => Source::Issuer(Issuer::load(sasl, files)?),
         };
         Ok(Self { source: source.into(), last: Mutex::default() })
     }
@@ -99,6 +111,8 @@ impl Source {
     fn fetch(&self) -> Result<Token> {
         match self {
             Self::Issuer(issuer) => issuer.fetch(),
+            #[cfg(feature = "aws-msk-iam")]
+            Self::Aws(signer) => signer.sign(),
             Self::File(path) => {
                 let read = || Token::new(Files::default().read_line(path)?.trim(), None);
                 read().with_context(|| format!("no token from {path}"))
