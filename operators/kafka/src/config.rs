@@ -24,7 +24,7 @@ impl Clusters {
     pub fn notices(&self) -> Vec<Problem> {
         let notice = |(name, config): (&String, &ClusterConfig)| {
             let message = format!("{name} does not use these properties: {}", config.unused.join(", "));
-            let help = "nothing to do: none is about security, and twinlog tunes its own clients";
+            let help = "nothing to do: twinlog tunes its own clients";
             (!config.unused.is_empty()).then(|| Problem::new(name, message, help))
         };
         self.0.iter().filter_map(notice).collect()

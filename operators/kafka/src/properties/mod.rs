@@ -18,6 +18,7 @@ use twinlog_engine::pipeline::{Files, Template};
 use crate::config::Settings;
 use crate::security::is_inline;
 
+const REFUSALS_SHOWN: usize = 5;
 const SECRETS: [&str; 6] = [
     "tls.ca_password",
     "tls.password",
@@ -122,6 +123,7 @@ pub(crate) fn load(path: &str, files: &mut Files) -> Result<(Settings, Vec<Strin
         }
     }
     if !refusals.is_empty() {
+        refusals.truncate(REFUSALS_SHOWN);
         bail!(refusals.join("; "));
     }
     let mut cluster = translation.to_json(|_, value, _| value.into());

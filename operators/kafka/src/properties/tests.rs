@@ -76,6 +76,8 @@ fn kerberos_is_the_default_and_iam_has_two_spellings() {
 fn a_security_key_is_never_ignored() {
     for (text, reason) in [
         ("ssl.truststore.location=/t.jks".into(), "`security.protocol` is PLAINTEXT"),
+        ("security.protocol=".into(), "supports only PLAINTEXT, SSL"),
+        ("security.protocol=\"SSL\"".into(), "quotes are part of a value"),
         ("secuirty.protocol=SSL".into(), "did you mean `security.protocol`?"),
         (format!("{SCRAM}ssl.crl.location=/crl"), "does not support"),
         (format!("{SCRAM}producer.ssl.key.password=x"), "does not support"),

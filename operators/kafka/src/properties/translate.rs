@@ -21,6 +21,7 @@ pub fn all<'a>(properties: impl IntoIterator<Item = (&'a str, &'a str)>, files: 
         let fate = keys::of_property(key).map_or(Ok(Fate::Unknown), |meaning| translator.apply(meaning, value.trim()));
         let fate = fate.unwrap_or_else(|reason| match keys::meant(key) {
             Some(meant) => Fate::Refused(format!("did you mean `{meant}`?")),
+            None if value.starts_with(['"', '\'']) => Fate::Refused(format!("{reason:#}; quotes are part of a value")),
             None => Fate::Refused(format!("{reason:#}")),
         });
         translator.done.fates.push((key.into(), fate));
@@ -41,7 +42,7 @@ struct Translator<'a> {
 impl Translator<'_> {
     fn apply(&mut self, meaning: Meaning, value: &str) -> Result<Fate> {
         match meaning {
-            Meaning::Read(Reader::HostnameCheck) => self.read(Reader::HostnameCheck, value)?,
+            Meaning::Read(reader @ (Reader::HostnameCheck | Reader::Protocol)) => self.read(reader, value)?,
             Meaning::NotNeeded(reason) => return Ok(Fate::NotNeeded(reason)),
             _ if value.is_empty() && keys::meant(self.key).is_none() => return Ok(Fate::NotNeeded("it is empty")),
             Meaning::Refused(reason) => bail!(reason),
