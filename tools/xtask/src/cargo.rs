@@ -54,9 +54,10 @@ pub fn bench(args: &[String]) -> Result<()> {
 /// Builds twinlog and the program that exercises it, and runs that program.
 pub fn exercise(program: &str, args: &[String]) -> Result<()> {
     install(&[C_TOOLCHAIN])?;
-    let (release, args): (Vec<_>, Vec<_>) = args.iter().partition(|arg| *arg == "--release");
-    run("the build", cargo("build").args(release.first()).args(["--bin", "twinlog", "--bin", program]))?;
-    let profile = if release.is_empty() { "debug" } else { "release" };
+    let (build, args): (Vec<_>, Vec<_>) =
+        args.iter().partition(|arg| ["--release", "--all-features"].contains(&arg.as_str()));
+    run("the build", cargo("build").args(&build).args(["--bin", "twinlog", "--bin", program]))?;
+    let profile = if build.iter().any(|arg| *arg == "--release") { "release" } else { "debug" };
     let runner = env::current_exe()?.with_file_name(format!("../{profile}/{program}"));
     run(program, Command::new(runner).args(args))
 }
