@@ -28,7 +28,7 @@ fn of_a_worker_or_a_command() {
     // The last would begin a dump of bytes in hex.
     let secrets = [SECRET, TOKEN_START, key.lines().nth(2).unwrap(), &basic[..16], "504f 5354"];
     assert_hidden(&secrets, &do_the_main_job(&pipeline, sites));
-    for command in ["validate", "graph", "audit", "status"] {
+    for command in ["validate", "graph", "audit", "check", "status"] {
         for arguments in [&[][..], &["--json"]] {
             let outcome = pipeline.command(command, arguments);
             assert!(!outcome.stdout.is_empty(), "{outcome:?}");
