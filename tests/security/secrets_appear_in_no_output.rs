@@ -35,6 +35,9 @@ fn of_a_worker_or_a_command() {
             assert_hidden(&secrets, &(outcome.stdout + &outcome.stderr));
         }
     }
+    let adoption = pipeline.command("adopt mm2", &["--dry-run"]);
+    assert!(adoption.says("mm2-offsets"), "{adoption:?}");
+    assert_hidden(&secrets, &(adoption.stdout + &adoption.stderr));
 }
 
 #[test]
@@ -56,6 +59,7 @@ fn of_a_file_with_mistakes() {
     let others = [
         format!("sasl: {{ mechanism: PLAIN, username: a, password: 'a${{{SECRET}' }}"),
         format!("sasl: {SECRET}"),
+        format!("tls: {{ certificate: {} }}", SECRET.repeat(30)),
         format!("sasl: {{ mechanism: OAUTHBEARER, token_url: 'ftp://a:{SECRET}@b' }}"),
         format!("tls: {{ certificate: {}, key: {SECRET} }}", json!(CA.0.chain_pem().unwrap())),
     ];

@@ -18,8 +18,6 @@ pub struct Property {
     pub value: String,
     /// The line on which it begins, counted from 1.
     pub line: usize,
-    /// That line, with its escapes unread.
-    pub written: String,
 }
 
 /// Reads a file: see [`parse`].
@@ -32,7 +30,7 @@ pub fn read(path: impl AsRef<Path>) -> Result<Vec<Property>> {
 pub fn parse(bytes: &[u8]) -> Result<Vec<Property>> {
     let text = UTF_8.decode(bytes).0.replace("\r\n", "\n");
     // Blanks after the backslash of a continued line cannot be seen, and would cut the value short.
-    let lines: Vec<_> = text.split(['\n', '\r']).map(str::trim_end).collect();
+    let lines: Vec<_> = text.split(['\n', '\r']).map(str::trim_end).map(keep_backslashes).collect();
     let mut properties = Vec::new();
     for parsed in PropertiesIter::new_with_encoding((lines.join("\n") + "\n").as_bytes(), UTF_8) {
         let parsed = parsed.map_err(|error| {
@@ -42,10 +40,16 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<Property>> {
         if let LineContent::KVPair(key, value) = parsed.consume_content() {
             let is_text = !(key.clone() + &value).contains([char::REPLACEMENT_CHARACTER, '\0']);
             ensure!(is_text, "line {line} is not UTF-8; save the file as that");
-            properties.push(Property { key, value: value.trim().into(), line, written: lines[line - 1].into() });
+            properties.push(Property { key, value: value.trim().into(), line });
         }
     }
     let last: HashMap<_, _> = properties.iter().map(|property| (property.key.clone(), property.line)).collect();
     properties.retain(|property| last[&property.key] == property.line);
     Ok(properties)
+}
+
+/// Only librdkafka has this key, and its files have no escapes.
+fn keep_backslashes(line: &str) -> String {
+    let is_literal = line.split_once('=').is_some_and(|(key, _)| key.trim() == "sasl.password");
+    if is_literal { line.replace('\\', r"\\") } else { line.into() }
 }

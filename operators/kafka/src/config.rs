@@ -50,8 +50,10 @@ pub(crate) struct Settings {
     properties: Option<Template>,
 }
 
-/// A bare `tls:` must not mean plaintext.
-fn even_if_empty<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+/// A bare `tls:` must not mean plaintext, nor a bare `ca:` the system's CAs.
+pub(crate) fn even_if_empty<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
     T::deserialize(deserializer).map(Some)
 }
 

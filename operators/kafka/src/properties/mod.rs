@@ -84,7 +84,7 @@ impl Translation {
         let mut cluster = json!({});
         for (&setting, (value, key)) in &self.settings {
             let place = setting.split('.').fold(&mut cluster, |map, name| &mut map[name]);
-            *place = if setting == "tls.verify_hostname" {
+            *place = if ["tls.verify_hostname", "sasl.default_chain"].contains(&setting) {
                 json!(value == "true")
             } else {
                 json!(spell(setting, value, key))
@@ -108,7 +108,7 @@ fn is_secret(setting: &str, value: &str, key: &str) -> bool {
 pub(crate) fn load(path: &str, files: &mut Files) -> Result<(Settings, Vec<String>)> {
     let mut read = || parse(&files.read(path)?);
     let properties = read().with_context(|| format!("cannot read {path}"))?;
-    let translation = translate::all(properties.iter().map(|it| (&*it.key, value_of(it))), files);
+    let translation = translate::all(properties.iter().map(|it| (&*it.key, &*it.value)), files);
 
     let (mut refusals, mut unused) = (Vec::new(), Vec::new());
     for (property @ Property { line, .. }, (key, fate)) in properties.iter().zip(&translation.fates) {
@@ -131,12 +131,6 @@ pub(crate) fn load(path: &str, files: &mut Files) -> Result<(Settings, Vec<Strin
         *bootstrap = Template::new(&**bootstrap).resolve(files).with_context(|| path.to_owned())?;
     }
     Ok((serde_json::from_value(cluster).with_context(|| path.to_owned())?, unused))
-}
-
-/// librdkafka's files have no escapes, so a backslash in its password is just that.
-fn value_of(property: &Property) -> &str {
-    let written = property.written.split_once('=').filter(|(key, _)| key.trim() == "sasl.password");
-    written.map_or(&property.value, |(_, password)| password.trim())
 }
 
 /// Any other line may be part of a secret that has come loose from its key.

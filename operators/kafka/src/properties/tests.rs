@@ -1,7 +1,7 @@
 use super::*;
 
 fn translated(text: &str) -> Translation {
-    translate(parse(text.as_bytes()).unwrap().iter().map(|it| (&*it.key, value_of(it))))
+    translate(parse(text.as_bytes()).unwrap().iter().map(|it| (&*it.key, &*it.value)))
 }
 
 fn settings(text: &str) -> Value {
@@ -21,6 +21,14 @@ fn each_spelling_of_a_login_reads_alike() {
         "sasl.username al  \nsasl.password=old\nsasl.password = a\"b\\c; =' ",
     ] {
         assert_eq!(settings(&format!("\u{feff}{SCRAM}{login}")), json!({ "tls": {}, "sasl": sasl }), "{login}");
+    }
+}
+
+#[test]
+fn a_backslash_in_librdkafkas_password_is_no_escape() {
+    for password in [r"abc\", r"ab\user"] {
+        let read = settings(&format!("{SCRAM}sasl.password={password}\nsasl.username=al"));
+        assert_eq!((&read["sasl"]["password"], &read["sasl"]["username"]), (&json!(password), &json!("al")));
     }
 }
 
@@ -68,7 +76,10 @@ fn kerberos_is_the_default_and_iam_has_two_spellings() {
         let text = format!(
             "sasl.{handler}\nsecurity.protocol=SASL_SSL\nsasl.mechanism={mechanism}\nsasl.jaas.config={module} required;"
         );
-        assert_eq!(settings(&text), json!({ "tls": {}, "sasl": { "mechanism": "AWS_MSK_IAM" } }));
+        assert_eq!(
+            settings(&text),
+            json!({ "tls": {}, "sasl": { "mechanism": "AWS_MSK_IAM", "default_chain": true } })
+        );
     }
 }
 
@@ -76,6 +87,7 @@ fn kerberos_is_the_default_and_iam_has_two_spellings() {
 fn a_security_key_is_never_ignored() {
     for (text, reason) in [
         ("ssl.truststore.location=/t.jks".into(), "`security.protocol` is PLAINTEXT"),
+        ("ssl.protocol=TLSv1.3".into(), "`security.protocol` is PLAINTEXT"),
         ("security.protocol=".into(), "supports only PLAINTEXT, SSL"),
         ("security.protocol=\"SSL\"".into(), "quotes are part of a value"),
         ("secuirty.protocol=SSL".into(), "did you mean `security.protocol`?"),

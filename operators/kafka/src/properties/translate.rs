@@ -125,12 +125,20 @@ impl Translator<'_> {
             if self.is_iam && mechanism == Mechanism::OAuthBearer.name() {
                 *mechanism = Mechanism::AwsMskIam.name().into();
             }
+            if mechanism == Mechanism::AwsMskIam.name() {
+                // As Amazon's Java classes do.
+                self.done.settings.insert("sasl.default_chain", ("true".into(), "sasl.mechanism".into()));
+            }
         }
         let givers: Vec<_> = self.done.settings.iter().map(|(&setting, (_, key))| (setting, key.clone())).collect();
-        for (key, fate) in &mut self.done.fates {
+        for (key, fate) in self.done.fates.iter_mut().filter(|_| !is_protocol_refused) {
             let sets = |part| givers.iter().any(|(setting, giver)| giver == key && setting.starts_with(part));
-            if !is_protocol_refused && (sets("tls.") && !has_tls || sets("sasl.") && !has_sasl) {
+            let is_idle = *fate == Fate::Honoured
+                && (key.starts_with("ssl.") && !has_tls || key.starts_with("sasl.") && !has_sasl);
+            if sets("tls.") && !has_tls || sets("sasl.") && !has_sasl || is_idle && self.protocol.is_none() {
                 *fate = Fate::Refused(format!("it would have no effect, since `security.protocol` is {protocol}"));
+            } else if is_idle {
+                *fate = Fate::NotNeeded("`security.protocol` has no use for it");
             }
         }
         Translation { has_tls, ..self.done }

@@ -10,6 +10,8 @@ use twinlog_engine::pipeline::{Files, Template};
 #[serde(deny_unknown_fields)]
 pub struct Tls {
     /// The CAs to trust in place of the system's: PEM, DER, PKCS12 or JKS.
+    #[serde(default, deserialize_with = "crate::config::even_if_empty")]
+    #[schemars(!default, with = "Option<Template>")]
     pub ca: Option<Template>,
     /// The password of the store in `ca`.
     pub ca_password: Option<Template>,

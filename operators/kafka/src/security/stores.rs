@@ -1,5 +1,6 @@
 //! Reads certificates and keys from PEM, DER, PKCS12 and JKS, telling the format from the content.
 
+use std::path::Path;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -48,9 +49,16 @@ pub fn trusted(setting: &str, password: Option<&str>, files: &mut Files) -> Resu
     Ok(store.certificates)
 }
 
-/// How an error speaks of a setting.
+/// How an error speaks of a setting. What is taken for a path may be a key in base64, which is longer than most.
 pub fn name(setting: &str) -> &str {
-    if is_inline(setting) { "the PEM text" } else { setting }
+    const LONGEST_PATH: usize = 150;
+    match setting {
+        _ if is_inline(setting) => "the PEM text",
+        _ if setting.len() > LONGEST_PATH && !Path::new(setting).exists() => {
+            "a value that is neither PEM text nor a file"
+        }
+        path => path,
+    }
 }
 
 pub fn open(setting: &str, passwords: Passwords, files: &mut Files) -> Result<Store> {

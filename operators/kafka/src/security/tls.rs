@@ -52,6 +52,7 @@ impl Context {
         }
 
         let password = optional("tls.ca_password", &tls.ca_password, files)?;
+        ensure!(password.is_none() || tls.ca.is_some(), "there is a password for the CAs' store, but no store");
         if let Some(ca) = optional("tls.ca", &tls.ca, files)? {
             let (trusted, mut store) = (stores::trusted(&ca, password.as_deref(), files)?, X509StoreBuilder::new()?);
             trusted.iter().try_for_each(|certificate| store.add_cert(certificate.clone()))?;
@@ -112,6 +113,7 @@ fn client_identity(tls: &Tls, files: &mut Files) -> Result<Option<(Vec<X509>, PK
     let passwords = Passwords::with_key(password.as_deref(), key_password.as_deref());
     let Some(certificate) = optional("tls.certificate", &tls.certificate, files)? else {
         ensure!(tls.key.is_none(), "there is a client key, but no certificate");
+        ensure!(password.or(key_password).is_none(), "there is a password for a client key, but no certificate");
         return Ok(None);
     };
     let name = stores::name(&certificate);

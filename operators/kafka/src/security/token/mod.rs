@@ -115,7 +115,8 @@ impl Source {
             Self::Aws(signer) => signer.sign(),
             Self::File(path) => {
                 let read = || Token::new(Files::default().read_line(path)?.trim(), None);
-                read().with_context(|| format!("no token from {path}"))
+                // What is taken for a path may be the token itself.
+                read().context("no token from `sasl.token_file`")
             }
         }
     }
