@@ -39,7 +39,7 @@ pub(crate) struct Settings {
     /// Some of its brokers, as `host:port`: a list, or one string with commas. Required, unless `properties` has it.
     pub bootstrap: Option<Bootstrap>,
     /// Encryption. With no settings, it trusts the system's CAs.
-    #[serde(default, deserialize_with = "even_if_empty")]
+    #[serde(default, deserialize_with = "tls_with_bare_keys")]
     #[schemars(!default, with = "Option<Tls>")]
     pub tls: Option<Tls>,
     /// How to log in.
@@ -50,7 +50,25 @@ pub(crate) struct Settings {
     properties: Option<Template>,
 }
 
-/// A bare `tls:` must not mean plaintext, nor a bare `ca:` the system's CAs.
+/// A bare `tls:` must not mean plaintext, nor a bare `ca:` the system's CAs. A struct would not be shown such keys.
+fn tls_with_bare_keys<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Tls>, D::Error> {
+    struct AsMap;
+
+    impl<'de> Visitor<'de> for AsMap {
+        type Value = Tls;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a map")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Tls, A::Error> {
+            Tls::deserialize(MapAccessDeserializer::new(map))
+        }
+    }
+    deserializer.deserialize_map(AsMap).map(Some)
+}
+
+/// Takes a key with no value as given, so that it is refused and not passed over.
 pub(crate) fn even_if_empty<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Option<T>, D::Error> {
