@@ -50,8 +50,12 @@ impl Writer {
 
     /// Old timestamps make a copy expire as soon as it is written. If it is there, the broker has changed its id.
     async fn account_for_unseen_fence(&mut self, identity: Identity, offset: Offset) -> Result<()> {
-        self.position.was_restamped =
-            self.target.scan(&self.landed.partition, offset..offset + 1).next().await?.is_some();
+        let found = self.target.scan(&self.landed.partition, offset..offset + 1).next().await?;
+        // A new leader may have lost the record, and have given its offset to another.
+        if found.as_ref().is_some_and(|chunk| chunk.header().leader_epoch != self.position.leader_epoch) {
+            return Err(self.leader_has_changed());
+        }
+        self.position.was_restamped = found.is_some();
         if self.inbox.next_offset() == self.position.source && self.inbox.peek_record()?.is_some() {
             self.take_as_copied(offset);
         }

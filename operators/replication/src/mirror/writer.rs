@@ -7,7 +7,7 @@ use anyhow::anyhow;
 use metrics::Counter;
 use twinlog_engine::operator::{LaneInfo, Partition, Passing, Placement};
 use twinlog_engine::run::{Delivery, Lease};
-use twinlog_engine::{Offset, Result};
+use twinlog_engine::{Error, Offset, Result};
 
 use super::Target;
 use super::inbox::Inbox;
@@ -63,9 +63,13 @@ impl Writer {
     /// What the lane knows of the target holds for one leader only. The next lane checks what a new one has.
     pub(super) fn check_leader(&self) -> Result<()> {
         if self.target.leader_epoch(&self.landed.partition) != Some(self.position.leader_epoch) {
-            return Err(anyhow!("its leader on {} has changed", self.target.site.name()).context(Passing));
+            return Err(self.leader_has_changed());
         }
         Ok(())
+    }
+
+    pub(super) fn leader_has_changed(&self) -> Error {
+        anyhow!("its leader on {} has changed", self.target.site.name()).context(Passing)
     }
 
     /// An offset below the mark means that the target lost records, or took the batch for a repeat.
