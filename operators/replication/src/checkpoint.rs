@@ -124,6 +124,7 @@ impl Store for Checkpoint {
             }
         };
         tokio::select! {
+            biased;
             error = lost => Err(error),
             left = self.site.client.join(&self.group, STATE_TOPIC, changes) => Ok(left?),
             () = self.site.state.deleted() => Err(anyhow!("{STATE_TOPIC} was deleted on {}", self.site.name())),

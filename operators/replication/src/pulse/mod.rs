@@ -23,7 +23,7 @@ use crate::checkpoint::worker_group;
 use crate::link::Link;
 use crate::mesh::answers;
 use crate::offset_sync::ask_all;
-use crate::state::{Entry, Freshness, Key, Laggard, PIPELINE_SLOT, Pulse, PulseKey};
+use crate::state::{Entry, Freshness, Key, Laggard, PIPELINE_SLOT, Pulse, PulseKey, View};
 
 const EVERY: Duration = Duration::from_secs(1);
 const WAIT_FOR_SOURCE: Duration = Duration::from_secs(3);
@@ -57,17 +57,17 @@ impl Reporter {
         Self { link, key, config: place.config_hash(), groups: group_freshness(place) }
     }
 
-    /// Its failures are only those that the link's checkpoint reports too.
+    /// It writes only to a target that the link has verified, and leaves its last pulse once the source is lost.
     pub async fn keep_reporting<T>(&self, share: &Share) -> T {
+        let source = self.link.key_of(&self.link.from);
+        let may_run = |view: &View| view.sites.contains_key(&source) && !view.lost.contains_key(&source);
         loop {
-            if self.link.verify().await.is_ok() {
-                tokio::select! {
-                    biased;
-                    _ = self.link.lost() => {}
-                    never = self.keep_beating(share) => never,
-                }
+            self.link.to.state.until(PIPELINE_SLOT, may_run).await;
+            tokio::select! {
+                biased;
+                () = self.link.to.state.until(PIPELINE_SLOT, |view| !may_run(view)) => {}
+                never = self.keep_beating(share) => never,
             }
-            sleep(EVERY).await;
         }
     }
 
@@ -118,7 +118,8 @@ impl Reporter {
 
         let (config, contact) = (self.config.clone(), watch.contact);
         let pulse = Pulse { at: SystemTime::now(), config, slots, contact, uncopied, topics, groups };
-        let silent = earlier.all().filter(|(key, pulse)| **key != self.key && pulse.at + KEPT < contact);
+        let silent =
+            earlier.all().filter(|(key, pulse)| contact == asked && **key != self.key && pulse.at + KEPT < contact);
         let mut entries: Vec<_> = silent.map(|(key, _)| Entry::Removed(Key::Pulse(key.clone()))).collect();
         entries.push(Entry::Pulse(self.key.clone(), Arc::new(pulse)));
         self.link.to.state.write(PIPELINE_SLOT, entries).await
