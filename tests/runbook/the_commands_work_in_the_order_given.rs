@@ -1,7 +1,5 @@
 //! Every command of the runbook is run, while the test plays the applications and does the steps in between.
 
-use twinlog_rig::Options;
-
 use super::page::{Shell, Steps};
 use crate::support::*;
 
@@ -9,15 +7,16 @@ const STATUS: &str = "twinlog status sites.yaml";
 
 #[test]
 fn from_set_up_to_removal() {
-    // A killed broker forgets a deletion of records that it has not saved, which by default takes a minute.
-    let options = Options::default().set("log.flush.start.offset.checkpoint.interval.ms", 200);
-    let [mut dc1, dc2, new_dc1] = Site::private_with(["dc1", "dc2", "dc1"], options);
+    let [mut dc1, dc2, new_dc1] = Site::private(["dc1", "dc2", "dc1"]);
     let (mut steps, mut shell) = (Steps::of_page(), Shell::new());
     shell.point("DC1", &dc1);
     shell.point("DC2", &dc2);
     let a = dc1.topic_named("orders").create(1, &[]);
     let [b, new_a] = [&dc2, &new_dc1].map(|site| site.topic_named("orders"));
     a.begin_at(1000);
+    // A killed broker forgets a deletion of records that it has not saved, which a clean stop does.
+    dc1.brokers().stop(1).unwrap();
+    dc1.brokers().restart(1).unwrap();
     let records = a.append(500);
     let pay = |topic: &Topic| topic.group_named("pay-cards");
     let billing = |topic: &Topic| topic.group_named("billing");

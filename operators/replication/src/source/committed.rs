@@ -47,6 +47,11 @@ pub async fn sift(
         let (bytes, end) = (last.wire().expect("it was just parsed"), last.header().end_offset);
         // With others before it, it is simply left for the next fetch, where it comes first.
         if is_contradicted || !before.is_empty() || !ends_at(reader, partition, bytes, end).await? {
+            // Compaction may have rewritten it since the fetch. Then nothing is wrong, and the caller reads again.
+            if !is_contradicted && before.is_empty() && !is_served_at(reader, partition, bytes, offset).await? {
+                let batch = Batch::new(offset..offset, Vec::new()).with_source_end(fetched.end);
+                return Ok(Committed { batch, damage: None, epochs: Vec::new() });
+            }
             chunks.pop();
             damage = None;
         }
@@ -80,8 +85,16 @@ pub async fn ends_at(
     batch: &[u8],
     end: Offset,
 ) -> twinlog_kafka::Result<bool> {
-    let read =
-        Read { partition: partition.clone(), offset: end - 1, last_epoch: -1, max_bytes: batch.len(), wait: false };
+    is_served_at(reader, partition, batch, end - 1).await
+}
+
+async fn is_served_at(
+    reader: &dyn Reader,
+    partition: &Partition,
+    batch: &[u8],
+    offset: Offset,
+) -> twinlog_kafka::Result<bool> {
+    let read = Read { partition: partition.clone(), offset, last_epoch: -1, max_bytes: batch.len(), wait: false };
     match reader.fetch(read).await {
         Err(error) if error.code() == Some(twinlog_kafka::ResponseError::OffsetOutOfRange) => Ok(false),
         fetched => Ok(fetched?.records.starts_with(batch)),

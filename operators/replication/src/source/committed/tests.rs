@@ -56,3 +56,13 @@ fn a_real_gap_is_passed_once_the_next_batch_or_the_index_confirms_it() {
     assert_eq!(log.sift(90, 2), (90..100, false));
     assert_eq!(log.sift(100, 1), (100..210, false));
 }
+
+#[test]
+fn a_batch_that_is_compacted_away_while_it_is_checked_is_no_damage() {
+    let (before, after) = (Log(vec![(100, 100), (110, 110)]), Log(vec![(110, 110)]));
+    let partition = Partition { cluster: "".into(), topic: "".into(), topic_id: Default::default(), index: 0 };
+
+    let sifted = sift(&after, &partition, 90, before.fetch_batches(90, 1)).now_or_never().unwrap().unwrap();
+
+    assert_eq!((sifted.batch.span(), sifted.damage.is_some()), (90..90, false));
+}
