@@ -1,10 +1,14 @@
 //! The tasks that build the workspace and run the result: the tests, the benchmark, the chaos run and the drill.
 
 use std::env;
+use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use twinlog_rig::{CLUSTERS_VARIABLE, Cluster, Jars, Options, Prerequisite, VERSION_VARIABLE, install, run_tethered};
+
+/// The checkout.
+pub const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 
 /// librdkafka is built from source, against the system's OpenSSL.
 pub const C_TOOLCHAIN: Prerequisite = Prerequisite {
@@ -47,7 +51,7 @@ pub fn test(version: &str, cargo_args: &[String], test_args: &[String]) -> Resul
 pub fn bench(args: &[String]) -> Result<()> {
     install(&[C_TOOLCHAIN])?;
     run("the build", cargo("build").args(["--release", "--bin", "twinlog", "--bin", "twinlog-bench"]))?;
-    let benchmark = env::current_exe()?.with_file_name("../release/twinlog-bench");
+    let benchmark = target_dir()?.join("release/twinlog-bench");
     run("the benchmark", Command::new(benchmark).args(args))
 }
 
@@ -58,8 +62,7 @@ pub fn exercise(program: &str, args: &[String]) -> Result<()> {
         args.iter().partition(|arg| ["--release", "--all-features"].contains(&arg.as_str()));
     run("the build", cargo("build").args(&build).args(["--bin", "twinlog", "--bin", program]))?;
     let profile = if build.iter().any(|arg| *arg == "--release") { "release" } else { "debug" };
-    let runner = env::current_exe()?.with_file_name(format!("../{profile}/{program}"));
-    run(program, Command::new(runner).args(args))
+    run(program, Command::new(target_dir()?.join(profile).join(program)).args(args))
 }
 
 /// Always the whole workspace: another choice of packages changes the features, which can rebuild librdkafka.
@@ -69,8 +72,18 @@ fn cargo(subcommand: &str) -> Command {
     cargo
 }
 
+pub fn target_dir() -> Result<PathBuf> {
+    Ok(env::current_exe()?.ancestors().nth(2).context("xtask runs from the target directory")?.into())
+}
+
 pub fn run(what: &str, command: &Command) -> Result<()> {
     let status = run_tethered(command)?;
     ensure!(status.success(), "{what} failed ({status})");
     Ok(())
+}
+
+pub fn output(command: &mut Command) -> Result<Vec<u8>> {
+    let output = command.output().with_context(|| format!("cannot run {command:?}"))?;
+    ensure!(output.status.success(), "{command:?} failed: {}", String::from_utf8_lossy(&output.stderr));
+    Ok(output.stdout)
 }

@@ -1,32 +1,36 @@
 //! The release archive: the binary with every feature, and what a user needs beside it.
 
 use std::env::consts::{ARCH, OS};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use serde_json::Value;
 use twinlog_rig::install;
 
-use crate::cargo::{C_TOOLCHAIN, KERBEROS, run};
+use crate::cargo::{C_TOOLCHAIN, KERBEROS, ROOT, output, run, target_dir};
 
-const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 /// They keep their paths, so the links between them still work.
 const DOCUMENTS: [&str; 6] = ["README.md", "CHANGELOG.md", "LICENSE", "docs", "pipelines", "tools/deploy"];
 /// Each shell, and the name under which it looks for the script.
 const COMPLETIONS: [(&str, &str); 3] = [("bash", "twinlog"), ("zsh", "_twinlog"), ("fish", "twinlog.fish")];
 
 pub fn dist() -> Result<()> {
-    install(&[C_TOOLCHAIN, KERBEROS])?;
-    run("the build", cargo("build").args(["--release", "--package", "twinlog"]))?;
-    let built = env::current_exe()?.with_file_name("..").canonicalize()?;
-    println!("{}", pack(&built.join("release/twinlog"), &built.join("dist"))?.display());
+    println!("{}", archive(Path::new(ROOT), &target_dir()?.join("dist"))?.display());
     Ok(())
 }
 
+/// Builds the sources in `tree`, and packs them into `out`.
+pub fn archive(tree: &Path, out: &Path) -> Result<PathBuf> {
+    install(&[C_TOOLCHAIN, KERBEROS])?;
+    let target = target_dir()?;
+    run("the build", cargo(tree, "build").args(["--release", "--package", "twinlog", "--target-dir"]).arg(&target))?;
+    pack(tree, &target.join("release/twinlog"), out)
+}
+
 /// Writes the archive and its checksum into `out`, and returns the archive's path.
-fn pack(binary: &Path, out: &Path) -> Result<PathBuf> {
+fn pack(tree: &Path, binary: &Path, out: &Path) -> Result<PathBuf> {
     let name = format!("twinlog-{}-{ARCH}-{OS}", env!("CARGO_PKG_VERSION"));
     let (staged, archive) = (out.join(&name), format!("{name}.tar.gz"));
     if staged.exists() {
@@ -34,11 +38,11 @@ fn pack(binary: &Path, out: &Path) -> Result<PathBuf> {
     }
     fs::create_dir_all(staged.join("completions"))?;
     output(Command::new("strip").args(["--strip-debug", "-o"]).arg(staged.join("twinlog")).arg(binary))?;
-    output(Command::new("cp").current_dir(ROOT).args(["--recursive", "--parents"]).args(DOCUMENTS).arg(&staged))?;
+    output(Command::new("cp").current_dir(tree).args(["--recursive", "--parents"]).args(DOCUMENTS).arg(&staged))?;
     for (shell, file) in COMPLETIONS {
         fs::write(staged.join("completions").join(file), output(Command::new(binary).args(["completions", shell]))?)?;
     }
-    fs::write(staged.join("THIRD-PARTY-LICENSES"), licences_of_dependencies()?)?;
+    fs::write(staged.join("THIRD-PARTY-LICENSES"), licences_of_dependencies(tree)?)?;
 
     output(Command::new("tar").current_dir(out).args(["--owner=0", "--group=0", "-czf", &archive, &name]))?;
     let checksum = output(Command::new("sha256sum").current_dir(out).arg(&archive))?;
@@ -48,8 +52,8 @@ fn pack(binary: &Path, out: &Path) -> Result<PathBuf> {
 }
 
 /// Most of them ask that their text travels with a binary.
-fn licences_of_dependencies() -> Result<Vec<u8>> {
-    let metadata = output(cargo("metadata").args(["--format-version=1", "--filter-platform=host-tuple"]))?;
+fn licences_of_dependencies(tree: &Path) -> Result<Vec<u8>> {
+    let metadata = output(cargo(tree, "metadata").args(["--format-version=1", "--filter-platform=host-tuple"]))?;
     let metadata: Value = serde_json::from_slice(&metadata)?;
     let mut texts = Vec::new();
     for package in metadata["packages"].as_array().into_iter().flatten().filter(|it| !it["source"].is_null()) {
@@ -64,20 +68,16 @@ fn licences_of_dependencies() -> Result<Vec<u8>> {
     Ok(texts)
 }
 
-fn cargo(subcommand: &str) -> Command {
+fn cargo(tree: &Path, subcommand: &str) -> Command {
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(ROOT).args([subcommand, "--locked", "--all-features"]);
+    cargo.args([subcommand, "--locked", "--all-features", "--manifest-path"]).arg(tree.join("Cargo.toml"));
     cargo
-}
-
-fn output(command: &mut Command) -> Result<Vec<u8>> {
-    let output = command.output().with_context(|| format!("cannot run {command:?}"))?;
-    ensure!(output.status.success(), "{command:?} failed: {}", String::from_utf8_lossy(&output.stderr));
-    Ok(output.stdout)
 }
 
 #[cfg(test)]
 mod tests {
+    use std::env;
+
     use twinlog_rig::Scratch;
 
     use super::*;
@@ -90,7 +90,7 @@ mod tests {
                 .unwrap()
         };
         let debug_binary = env::current_exe().unwrap().with_file_name("../twinlog");
-        let archive = pack(&debug_binary, scratch.path()).unwrap().display().to_string();
+        let archive = pack(Path::new(ROOT), &debug_binary, scratch.path()).unwrap().display().to_string();
         run("sha256sum", &["--check", &format!("{archive}.sha256")]);
         run("tar", &["--strip-components=1", "-xzf", &archive]);
 

@@ -5,14 +5,14 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use twinlog_rig::install;
 
-use crate::cargo::{C_TOOLCHAIN, run};
+use crate::cargo::{C_TOOLCHAIN, ROOT, output, run};
 
 pub fn fuzz(seconds: NonZeroU32) -> Result<()> {
     install(&[C_TOOLCHAIN])?;
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let root = Path::new(ROOT);
     fs::copy(root.join("Cargo.lock"), root.join("tools/fuzz/Cargo.lock"))?;
     // Cargo reads `tools/fuzz/.cargo/config.toml` only from there.
     env::set_current_dir(root.join("tools/fuzz"))?;
@@ -20,9 +20,8 @@ pub fn fuzz(seconds: NonZeroU32) -> Result<()> {
         run("installing cargo-fuzz", &cargo(["install", "cargo-fuzz", "--locked"]))?;
     }
 
-    let targets = cargo(["fuzz", "list", "--fuzz-dir", "."]).output()?;
-    ensure!(targets.status.success(), "cannot list the targets: {}", String::from_utf8_lossy(&targets.stderr));
-    for target in String::from_utf8(targets.stdout)?.lines() {
+    let targets = output(&mut cargo(["fuzz", "list", "--fuzz-dir", "."]))?;
+    for target in String::from_utf8(targets)?.lines() {
         // Sanitizers need a nightly compiler.
         let mut fuzzer = cargo(["fuzz", "run", "--fuzz-dir", ".", "--sanitizer", "none", target, "--"]);
         fuzzer.arg(format!("-max_total_time={seconds}")).arg("-timeout=10");

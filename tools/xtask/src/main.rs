@@ -5,6 +5,7 @@ mod dist;
 mod fuzz;
 mod kafka;
 mod mutants;
+mod try_install;
 
 use std::num::NonZeroU32;
 use std::process::ExitCode;
@@ -60,6 +61,8 @@ enum Task {
     Mutants,
     /// Build a release archive with every feature, in target/dist
     Dist,
+    /// Install both ways from a fresh clone, and run the demo and a real pipeline with each binary
+    TryInstall,
 }
 
 #[derive(Subcommand)]
@@ -85,6 +88,7 @@ fn main() -> ExitCode {
         Task::Fuzz { seconds } => fuzz::fuzz(seconds),
         Task::Mutants => mutants::mutants(),
         Task::Dist => dist::dist(),
+        Task::TryInstall => try_install::try_install(),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

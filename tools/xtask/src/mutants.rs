@@ -1,13 +1,13 @@
 //! Shows that the simulation can fail: takes each safeguard out of a copy of the tree, and expects a seed to notice.
 
+use std::fs;
 use std::path::Path;
 use std::process::Command;
-use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use twinlog_rig::install;
 
-use crate::cargo::{C_TOOLCHAIN, run};
+use crate::cargo::{C_TOOLCHAIN, ROOT, output, run, target_dir};
 
 const TEST: &str = "takeovers_lose_nothing_and_repeat_only_a_fence";
 
@@ -54,8 +54,7 @@ const MUTANTS: [(&str, Edit); 3] = [
 
 pub fn mutants() -> Result<()> {
     install(&[C_TOOLCHAIN])?;
-    let program = env::current_exe()?;
-    let target = program.ancestors().nth(2).context("xtask runs from the target directory")?;
+    let target = target_dir()?;
     let tree = target.join("mutants");
     copy_sources(&tree)?;
     OWN_VERSION.apply(&tree)?;
@@ -66,7 +65,7 @@ pub fn mutants() -> Result<()> {
     let simulation = || {
         let mut cargo = Command::new(env!("CARGO"));
         cargo.args(["test", "--quiet", "--workspace", "--test", "simulation", TEST, "--manifest-path"]);
-        cargo.arg(tree.join("Cargo.toml")).arg("--target-dir").arg(target);
+        cargo.arg(tree.join("Cargo.toml")).arg("--target-dir").arg(&target);
         cargo
     };
     run("the simulation of the unchanged code", &simulation())?;
@@ -88,12 +87,10 @@ fn copy_sources(tree: &Path) -> Result<()> {
     if tree.exists() {
         fs::remove_dir_all(tree)?;
     }
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let root = Path::new(ROOT);
     let mut git = Command::new("git");
-    git.args(["ls-files", "-z", "--cached", "--others", "--exclude-standard"]).current_dir(&root);
-    let listed = git.output().context("cannot run git")?;
-    ensure!(listed.status.success(), "cannot list the sources: {}", String::from_utf8_lossy(&listed.stderr));
-    for file in String::from_utf8(listed.stdout)?.split('\0').filter(|file| root.join(file).is_file()) {
+    git.args(["ls-files", "-z", "--cached", "--others", "--exclude-standard"]).current_dir(root);
+    for file in String::from_utf8(output(&mut git)?)?.split('\0').filter(|file| root.join(file).is_file()) {
         let copy = tree.join(file);
         fs::create_dir_all(copy.parent().unwrap_or(tree))?;
         fs::copy(root.join(file), copy)?;
@@ -123,7 +120,7 @@ mod tests {
 
     #[test]
     fn every_edit_still_has_its_one_place() {
-        let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+        let root = Path::new(ROOT);
         for (name, edit) in MUTANTS {
             assert_eq!(fs::read_to_string(root.join(edit.file)).unwrap().matches(edit.old).count(), 1, "{name}");
         }
