@@ -25,8 +25,8 @@ pub fn await_ready(pipeline: &Pipeline, group: &Group, active: &str) {
 pub fn await_conflict(service: &Service, group: &Group, reason: &str) {
     service.worker().await_line(&[&format!("group {} is not synced", group.name()), reason]);
     await_report(&service.pipeline, group, json!({ "state": "conflict" }));
-    let status = service.pipeline.report("status", &[], 1);
-    let entry = status["groups"].as_array().unwrap().iter().find(|it| it["group"] == group.name()).unwrap();
+    service.pipeline.report("status", &[], 1);
+    let entry = service.pipeline.group_status(group);
     assert!(entry["reason"].as_str().is_some_and(|text| text.contains(reason)), "{entry}");
 }
 
