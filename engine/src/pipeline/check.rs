@@ -7,11 +7,13 @@ use super::{Pipeline, Place, Shared};
 pub(super) fn settings(pipeline: &Pipeline, is_whole: bool, report: &mut Report) {
     let is_sound = is_whole && pipeline.nodes().all(|node| !node.settings.value.is_damaged());
     let shared = Shared::default();
-    for index in pipeline.graph.node_indices() {
+    let mut sources_by_node = vec![Vec::new(); pipeline.graph.node_count()];
+    for flow in &pipeline.flows {
+        flow.iter().for_each(|node| sources_by_node[node.index()].push(Some(flow[0])));
+    }
+    for (index, mut sources) in pipeline.graph.node_indices().zip(sources_by_node) {
         let node = &pipeline.graph[index];
         let Some(config) = &node.config else { continue };
-        let mut sources: Vec<_> =
-            pipeline.flows.iter().filter(|it| it.contains(&index)).map(|it| Some(it[0])).collect();
         if sources.is_empty() {
             sources.push(None);
         }

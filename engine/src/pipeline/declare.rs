@@ -94,20 +94,24 @@ impl Declared {
             "operators" => return self.nodes_or_none(repair::into_entries(entry, report)),
             key => &registry.keys[key].read,
         };
-        let names: Vec<String> = entry.value.entries().iter().map(|it| it.key.clone()).collect();
+        let mut names: BTreeSet<String> = entry.value.entries().iter().map(|it| it.key.clone()).collect();
         match read(&mut entry, report) {
             Some(TopLevel::Nodes(nodes)) => return self.nodes_or_none(nodes),
             Some(TopLevel::Section(section, notices)) => {
                 header.sections.push(section);
+                let places: HashMap<_, _> = entry.value.entries().iter().map(|it| (&it.key, it.value.at)).collect();
                 header.notices.extend(notices.into_iter().map(|Problem { key, message, help }| Finding {
-                    at: entry.value.get(&key).map(|value| value.at),
+                    at: places.get(&key).copied(),
                     message,
                     help,
                 }));
             }
             None => {}
         }
-        header.lost_names.extend(names.into_iter().filter(|name| entry.value.get(name).is_none_or(Value::is_broken)));
+        for sound in entry.value.entries().iter().filter(|it| !it.value.is_broken()) {
+            names.remove(&sound.key);
+        }
+        header.lost_names.extend(names);
         Vec::new()
     }
 

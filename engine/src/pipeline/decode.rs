@@ -8,11 +8,19 @@ use std::str::FromStr;
 
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{self, DeserializeSeed, Expected, IntoDeserializer, Unexpected, Visitor};
-use serde::forward_to_deserialize_any;
+use serde::{Deserialize, forward_to_deserialize_any};
 
 use super::problem::{HELP, invalid, suggest};
 use super::value::{Entry, Shape, Value};
 use super::variables::Template;
+
+/// A struct that is also shown the keys that have no value. To any other, such a key is absent.
+#[derive(Clone, Deserialize)]
+#[serde(rename = "$with_bare_keys")]
+pub struct WithBareKeys<T>(pub T);
+
+/// The name by which the deserializer knows that type.
+const WITH_BARE_KEYS: &str = "$with_bare_keys";
 
 #[derive(Debug, thiserror::Error)]
 #[error("{fault:?}")]
@@ -171,6 +179,9 @@ impl<'de> de::Deserializer<'de> for &'de Value {
         match &self.shape {
             Shape::Scalar(it) if name == Template::NAME => {
                 visitor.visit_newtype_struct(it.template().into_deserializer())
+            }
+            _ if name == WITH_BARE_KEYS => {
+                visitor.visit_newtype_struct(MapAccessDeserializer::new(self.entries_except(Value::is_broken)?))
             }
             _ => visitor.visit_newtype_struct(self),
         }

@@ -33,12 +33,14 @@ mod yaml;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
+use std::sync::OnceLock;
 
 use anyhow::Context;
 use petgraph::graph::{DiGraph, NodeIndex};
 use serde_json::json;
 
 pub use self::config::{Cloned, Config};
+pub use self::decode::WithBareKeys;
 pub use self::files::Files;
 pub use self::node::{Node, Role};
 pub use self::one_or_many::one_or_many;
@@ -61,7 +63,9 @@ use crate::Result;
 pub struct Pipeline {
     header: Header,
     graph: DiGraph<Node, ()>,
+    /// In the order of their sources.
     flows: Vec<Vec<NodeIndex>>,
+    config_hash: OnceLock<String>,
     /// If set, only what reads this system runs.
     only: Option<String>,
 }
@@ -87,7 +91,13 @@ impl Pipeline {
         let pipeline = yaml::parse(text, &env, &mut report).and_then(|root| {
             let declared = declare::read(root, registry, &mut report)?;
             let plan = plan::draw(declared.nodes, declared.unusable, &mut report);
-            let pipeline = Self { header: declared.header, graph: plan.graph, flows: plan.flows, only: None };
+            let pipeline = Self {
+                header: declared.header,
+                graph: plan.graph,
+                flows: plan.flows,
+                config_hash: OnceLock::new(),
+                only: None,
+            };
             check::settings(&pipeline, plan.is_whole, &mut report);
             Some(pipeline)
         });
@@ -102,6 +112,10 @@ impl Pipeline {
     /// Tells workers that run different operators or settings apart. It leaves out `workers` and the other top-level
     /// keys, which may differ from host to host.
     pub fn config_hash(&self) -> String {
+        self.config_hash.get_or_init(|| self.hash_nodes()).clone()
+    }
+
+    fn hash_nodes(&self) -> String {
         let describe =
             |node: &Node| json!([node.name, node.kind, node.inputs.as_read(), node.settings.value.as_read()]);
         let mut nodes: serde_json::Value = self.nodes().map(describe).collect();

@@ -3,19 +3,25 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::str::FromStr;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
+use parking_lot::Mutex;
 use regex::RegexSet;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{self, Deserialize, Deserializer};
 
 use super::{invalid, one_or_many};
 
+/// Each list that a setting has held. A shorthand passes the same one on to every direction.
+static COMPILED: LazyLock<Mutex<HashMap<Vec<Pattern>, Patterns>>> = LazyLock::new(Mutex::default);
+
 /// One regular expression or a list of them, each matched on the whole name. The default matches nothing.
 #[derive(Clone, Debug, Default)]
 pub struct Patterns {
-    /// By length. Thousands of them would be too many for one compiled expression.
-    names: Arc<HashMap<usize, Vec<Name>>>,
+    /// Thousands of them would be too many for one compiled expression.
+    names: Arc<HashSet<Name>>,
+    /// Which characters of a name are wild, by its length.
+    masks: Arc<HashMap<usize, HashSet<Vec<bool>>>>,
     expressions: RegexSet,
     literals: Arc<HashSet<String>>,
     texts: Arc<[String]>,
@@ -39,9 +45,10 @@ impl Patterns {
 
     /// Whether one of them matches the whole of `name`.
     pub fn matches(&self, name: &str) -> bool {
-        let fits = |listed: &Name| listed.iter().zip(name.chars()).all(|(wanted, c)| wanted.is_none_or(|it| it == c));
-        self.names.get(&name.chars().count()).is_some_and(|names| names.iter().any(fits))
-            || self.expressions.is_match(name)
+        let masked =
+            |mask: &[bool]| name.chars().zip(mask).map(|(c, is_wild)| (!is_wild).then_some(c)).collect::<Name>();
+        let mut masks = self.masks.get(&name.chars().count()).into_iter().flatten();
+        masks.any(|mask| self.names.contains(&masked(mask))) || self.expressions.is_match(name)
     }
 
     /// Whether one of them is exactly `name`, with its dots escaped or not.
@@ -50,10 +57,13 @@ impl Patterns {
     }
 
     fn new<E: de::Error>(patterns: &[Pattern]) -> Result<Self, E> {
-        let (mut names, mut expressions) = (HashMap::<_, Vec<_>>::new(), Vec::new());
+        let (mut names, mut masks, mut expressions) = (HashSet::new(), HashMap::<_, HashSet<_>>::new(), Vec::new());
         for Pattern(text) in patterns {
             match as_name(text) {
-                Some(name) => names.entry(name.len()).or_default().push(name),
+                Some(name) => {
+                    masks.entry(name.len()).or_default().insert(name.iter().map(Option::is_none).collect());
+                    names.insert(name);
+                }
                 None => expressions.push(format!(r"\A(?:{text})\z")),
             }
         }
@@ -61,7 +71,13 @@ impl Patterns {
             .map_err(|error| invalid(format_args!("bad patterns: {error}"), "use fewer or simpler ones"))?;
         let literals = patterns.iter().map(|Pattern(text)| text.replace(r"\.", ".").replace(r"\-", "-"));
         let texts = patterns.iter().map(|Pattern(text)| text.clone()).collect();
-        Ok(Self { names: Arc::new(names), expressions, literals: Arc::new(literals.collect()), texts })
+        Ok(Self {
+            names: Arc::new(names),
+            masks: Arc::new(masks),
+            expressions,
+            literals: Arc::new(literals.collect()),
+            texts,
+        })
     }
 }
 
@@ -90,6 +106,7 @@ fn as_name(text: &str) -> Option<Name> {
 }
 
 /// One expression, checked alone so that an error points at it.
+#[derive(PartialEq, Eq, Hash)]
 struct Pattern(String);
 
 impl<'de> Deserialize<'de> for Pattern {
@@ -100,6 +117,8 @@ impl<'de> Deserialize<'de> for Pattern {
         // Most globs and comma lists are valid expressions too, which would quietly match the wrong names.
         if text.is_empty() {
             refuse("it is empty", "write `.*` for every name, or `[]` for none")
+        } else if only("._-") {
+            Ok(Self(text))
         } else if only("._-*") && text.replace(".*", "").contains('*') {
             let fix = text.replace(".*", "*").replace('*', ".*");
             refuse("patterns are regular expressions, not globs", &format!("write `{fix}`"))
@@ -119,7 +138,13 @@ impl<'de> Deserialize<'de> for Pattern {
 
 impl<'de> Deserialize<'de> for Patterns {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::new(&one_or_many(deserializer, "a pattern in quotes or a list of patterns")?)
+        let patterns = one_or_many(deserializer, "a pattern in quotes or a list of patterns")?;
+        if let Some(compiled) = COMPILED.lock().get(&patterns) {
+            return Ok(compiled.clone());
+        }
+        let compiled = Self::new(&patterns)?;
+        COMPILED.lock().insert(patterns, compiled.clone());
+        Ok(compiled)
     }
 }
 
@@ -167,6 +192,19 @@ mod tests {
         let patterns = patterns((0..20_000).map(|number| format!(r"team.orders\.v{number}")).collect());
         assert!(patterns.matches("team.orders.v19999") && patterns.matches("team-orders.v0"));
         assert!(!patterns.matches("team.orders.v20000") && !patterns.matches("team.orders-v0"));
+    }
+
+    #[test]
+    fn names_of_one_length_keep_their_own_wild_characters() {
+        let patterns = patterns(json!(["a.c", r"x\..", "ü.ü"]));
+        let names = ["abc", "a.c", "x.z", "ü-ü", "xyz", "a.z", "x.", "abcd"];
+        assert_eq!(names.into_iter().filter(|name| patterns.matches(name)).collect::<Vec<_>>(), names[..4]);
+    }
+
+    #[test]
+    fn a_list_that_is_repeated_is_compiled_once() {
+        let [one, other] = [(); 2].map(|()| patterns(json!(["repeated", "again.*"])));
+        assert!(Arc::ptr_eq(&one.names, &other.names));
     }
 
     #[test]

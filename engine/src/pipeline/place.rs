@@ -56,7 +56,8 @@ impl<'a> Place<'a> {
 
     /// The configs of this type among the source and the nodes that it reaches.
     pub fn flow<C: Config>(&self) -> impl Iterator<Item = &'a C> + use<'a, C> {
-        let flow = self.pipeline.flows.iter().find(|flow| flow[0] == self.source);
+        let flows = &self.pipeline.flows;
+        let flow = flows.binary_search_by_key(&self.source, |flow| flow[0]).map(|index| &flows[index]);
         self.configs(flow.into_iter().flatten().copied())
     }
 

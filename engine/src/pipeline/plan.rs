@@ -1,6 +1,6 @@
 //! Joins the nodes into a graph, and checks that every record has one way to a sink, and its receipt one to a store.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use petgraph::Direction::{Incoming, Outgoing};
 use petgraph::algo::{astar, has_path_connecting, kosaraju_scc};
@@ -32,12 +32,13 @@ pub(super) fn draw(nodes: Vec<Node>, unusable: Unusable, report: &mut Report) ->
     // Components come in reverse topological order, and unlike a plain sort they survive a cycle.
     let components = kosaraju_scc(&graph);
     components.iter().for_each(|component| check_cycle(&graph, component, report));
-    let order: Vec<NodeIndex> = components.into_iter().flatten().rev().collect();
+    let rank: HashMap<NodeIndex, usize> = components.into_iter().flatten().rev().zip(0..).collect();
     let sources = graph.node_indices().filter(|&node| graph[node].role == Role::Source);
     let flows: Vec<Vec<NodeIndex>> = sources
         .map(|source| {
-            let reached: HashSet<NodeIndex> = Dfs::new(&graph, source).iter(&graph).collect();
-            order.iter().copied().filter(|node| reached.contains(node)).collect()
+            let mut reached: Vec<NodeIndex> = Dfs::new(&graph, source).iter(&graph).collect();
+            reached.sort_unstable_by_key(|node| rank[node]);
+            reached
         })
         .collect();
 
@@ -121,8 +122,9 @@ fn check_cycle(graph: &Graph, component: &[NodeIndex], report: &mut Report) {
 /// A source's batches reach each node once, and its receipts one store.
 fn check_one_way(graph: &Graph, flow: &[NodeIndex], report: &mut Report) {
     let source = &graph[flow[0]];
+    let members: HashSet<&NodeIndex> = flow.iter().collect();
     for &index in flow.iter().filter(|&&node| graph[node].role.takes() == Some(Batches)) {
-        let feeds = |&from: &NodeIndex| flow.contains(&from) && graph[from].role.gives() == Some(Batches);
+        let feeds = |&from: &NodeIndex| members.contains(&from) && graph[from].role.gives() == Some(Batches);
         let mut paths: Vec<NodeIndex> = graph.neighbors_directed(index, Incoming).filter(feeds).collect();
         paths.sort();
         // An input that closes a cycle has been reported as such.

@@ -1,13 +1,10 @@
 //! Java's properties files. No error quotes a line, which may hold a secret.
 
 use std::collections::HashMap;
-use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use encoding_rs::UTF_8;
 use java_properties::{LineContent, PropertiesIter};
-
-use super::Files;
 
 /// One setting of a file.
 #[derive(Clone)]
@@ -18,12 +15,6 @@ pub struct Property {
     pub value: String,
     /// The line on which it begins, counted from 1.
     pub line: usize,
-}
-
-/// Reads a file: see [`parse`].
-pub fn read(path: impl AsRef<Path>) -> Result<Vec<Property>> {
-    let read = || parse(&Files::default().read(&path)?);
-    read().with_context(|| format!("cannot read {}", path.as_ref().display()))
 }
 
 /// The settings in the order of the file. Of two with one key, the later is kept, as in Java.
@@ -48,7 +39,7 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<Property>> {
     Ok(properties)
 }
 
-/// Only librdkafka has this key, and its files have no escapes.
+/// Only librdkafka has this key, and its files have no escapes. `${file:PATH:KEY}` reads those files too.
 fn keep_backslashes(line: &str) -> String {
     let is_literal = line.split_once('=').is_some_and(|(key, _)| key.trim() == "sasl.password");
     if is_literal { line.replace('\\', r"\\") } else { line.into() }

@@ -91,7 +91,7 @@ impl Draft<'_> {
     fn write_out(self) -> Entry {
         let at = self.written.at;
         let entry = |key: &str, shape| Entry { key: key.into(), at, value: Value { at, shape } };
-        let parts = vec![entry("inputs", Shape::List(self.inputs)), entry(self.kind, Shape::Map(self.settings))];
+        let parts = vec![entry("inputs", Shape::List(self.inputs.into())), entry(self.kind, Shape::Map(self.settings))];
         entry(&self.name, Shape::Map(parts))
     }
 }

@@ -1,5 +1,7 @@
 //! A YAML value that knows where it was written, and which of its parts have been reported as wrong.
 
+use std::sync::Arc;
+
 use serde_json::Value as Json;
 
 use super::problem::{Position, Problem, Report};
@@ -14,7 +16,8 @@ pub(super) struct Value {
 pub(super) enum Shape {
     Null,
     Scalar(Scalar),
-    List(Vec<Value>),
+    /// Shared, since a shorthand may pass thousands of names on to hundreds of nodes.
+    List(Arc<[Value]>),
     Map(Vec<Entry>),
     /// Already reported. Decoding passes over it.
     Broken,
@@ -62,7 +65,7 @@ impl Value {
     /// The value that is reached by taking the n-th item or entry at each step.
     pub fn descend(&mut self, path: &[usize]) -> &mut Value {
         path.iter().fold(self, |value, &step| match &mut value.shape {
-            Shape::List(items) => &mut items[step],
+            Shape::List(items) => &mut Arc::make_mut(items)[step],
             Shape::Map(entries) => &mut entries[step].value,
             _ => unreachable!("a path leads through lists and maps"),
         })

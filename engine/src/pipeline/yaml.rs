@@ -62,7 +62,7 @@ impl<'a> Reader<'a> {
             Event::Scalar { value, style, tag, .. } => {
                 self.scalar(value, matches!(style, ScalarStyle::Plain { .. }) && tag.is_none(), at)
             }
-            Event::SequenceStart { .. } => Shape::List(self.values(depth + 1)?),
+            Event::SequenceStart { .. } => Shape::List(self.values(depth + 1)?.into()),
             Event::MappingStart { .. } => self.values(depth + 1).map(|values| self.map(values))?,
             _ => {
                 let Some(value) = event.alias_id().and_then(|id| self.anchors.get(&id)).cloned() else {

@@ -6,10 +6,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use schemars::JsonSchema;
-use serde::de::value::MapAccessDeserializer;
-use serde::de::{self, MapAccess, Visitor};
-use serde::{Deserialize, Deserializer};
-use twinlog_engine::pipeline::{Files, Problem, Template, invalid};
+use serde::{Deserialize, Deserializer, de};
+use twinlog_engine::pipeline::{Files, Problem, Template, WithBareKeys, invalid};
 
 use crate::security::{Credentials, Sasl, Tls};
 use crate::{Bootstrap, properties};
@@ -39,9 +37,9 @@ pub(crate) struct Settings {
     /// Some of its brokers, as `host:port`: a list, or one string with commas. Required, unless `properties` has it.
     pub bootstrap: Option<Bootstrap>,
     /// Encryption. With no settings, it trusts the system's CAs.
-    #[serde(default, deserialize_with = "tls_with_bare_keys")]
+    #[serde(default, deserialize_with = "even_if_empty")]
     #[schemars(!default, with = "Option<Tls>")]
-    pub tls: Option<Tls>,
+    pub tls: Option<WithBareKeys<Tls>>,
     /// How to log in.
     #[serde(default, deserialize_with = "even_if_empty")]
     #[schemars(!default, with = "Option<Sasl>")]
@@ -50,25 +48,7 @@ pub(crate) struct Settings {
     properties: Option<Template>,
 }
 
-/// A bare `tls:` must not mean plaintext, nor a bare `ca:` the system's CAs. A struct would not be shown such keys.
-fn tls_with_bare_keys<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Tls>, D::Error> {
-    struct AsMap;
-
-    impl<'de> Visitor<'de> for AsMap {
-        type Value = Tls;
-
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("a map")
-        }
-
-        fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Tls, A::Error> {
-            Tls::deserialize(MapAccessDeserializer::new(map))
-        }
-    }
-    deserializer.deserialize_map(AsMap).map(Some)
-}
-
-/// Takes a key with no value as given, so that it is refused and not passed over.
+/// Takes a key with no value as given: a bare `tls:` must not mean plaintext, nor a bare `ca:` the system's CAs.
 pub(crate) fn even_if_empty<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Option<T>, D::Error> {
@@ -94,7 +74,7 @@ impl Settings {
         };
         ensure!(self.tls.is_none() || file.tls.is_none(), "both `tls` and the properties file set up TLS");
         ensure!(self.sasl.is_none() || file.sasl.is_none(), "both `sasl` and the properties file set up SASL");
-        let (tls, sasl) = (self.tls.clone().or(file.tls), self.sasl.clone().or(file.sasl));
+        let (tls, sasl) = (self.tls.clone().or(file.tls).map(|tls| tls.0), self.sasl.clone().or(file.sasl));
         let bootstrap = self.bootstrap.clone().or(file.bootstrap);
         let bootstrap = bootstrap.context("there is no `bootstrap`, and no `bootstrap.servers` in the properties")?;
         ensure!(tls.is_some() || !bootstrap.asks_for("SSL"), "the address asks for SSL, but there is no `tls`");
@@ -118,24 +98,9 @@ impl fmt::Debug for ClusterConfig {
     }
 }
 
-// As a map, because a struct is not shown the keys that have no value.
 impl<'de> Deserialize<'de> for ClusterConfig {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Loader)
-    }
-}
-
-struct Loader;
-
-impl<'de> Visitor<'de> for Loader {
-    type Value = ClusterConfig;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a map")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<ClusterConfig, A::Error> {
-        let settings = Arc::new(Settings::deserialize(MapAccessDeserializer::new(map))?);
+        let settings = Arc::new(WithBareKeys::<Settings>::deserialize(deserializer)?.0);
         if settings.bootstrap.is_none() && settings.properties.is_none() {
             return Err(de::Error::missing_field("bootstrap"));
         }

@@ -8,7 +8,7 @@ use twinlog_engine::Result;
 use twinlog_engine::pipeline::{Place, Problem, nearest};
 use twinlog_kafka::{Client, Clusters, Member, NewTopic, ResponseError};
 
-use crate::rename::Names;
+use crate::rename::{Names, cluster_names};
 use crate::state::{PIPELINE_SLOT, SiteKey, StateTopic};
 
 #[derive(Clone)]
@@ -97,11 +97,10 @@ pub async fn create_topic(client: &dyn Client, mut topic: NewTopic) -> Result<()
 
 /// The problem with a setting that names a cluster, if it has one.
 pub fn check_cluster(place: &Place, key: &str, name: &str) -> Option<Problem> {
-    let known: Vec<_> = place.section::<Clusters>().iter().flat_map(|all| all.0.keys()).map(String::as_str).collect();
-    if known.contains(&name) {
+    if place.section::<Clusters>().is_some_and(|all| all.0.contains_key(name)) {
         return None;
     }
-    let help = match nearest(name, known) {
+    let help = match nearest(name, cluster_names(place)) {
         Some(near) => format!("did you mean `{near}`?"),
         None => format!("add it under `clusters`, as `{name}: {{ bootstrap: HOST:PORT }}`"),
     };

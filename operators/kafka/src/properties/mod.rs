@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
-pub use twinlog_engine::pipeline::properties::{Property, parse, read};
+pub use twinlog_engine::pipeline::properties::{Property, parse};
 use twinlog_engine::pipeline::{Files, Template};
 
 use crate::config::Settings;
