@@ -3,6 +3,7 @@
 mod a_batch_too_big_for_the_target_is_split;
 mod a_copy_is_never_copied_back;
 mod a_second_pipeline_on_one_topic_is_held;
+mod a_slow_backlog_is_merged;
 mod awkward_batches_are_copied_faithfully;
 mod batches_cross_unopened;
 mod copying_begins_where_start_says;

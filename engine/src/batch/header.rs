@@ -3,7 +3,7 @@
 use bytes::{Buf, BufMut};
 
 use super::fault::{Fault, check};
-use super::{Codec, Record};
+use super::{Codec, Record, crc};
 use crate::Offset;
 
 // Where each field starts. The base offset comes first.
@@ -133,21 +133,34 @@ impl Header {
     }
 }
 
-/// Readies one encoded batch to be produced under the given identity, outside any transaction.
+/// Readies one encoded batch to be produced under the given identity, outside any transaction, and checksums it anew.
 ///
 /// # Panics
-/// If `batch` is shorter than a header. What [`encode`](super::encode) and [`wire`](super::Chunk::wire) return is not.
+/// If `batch` is shorter than a header.
 pub fn stamp(batch: &mut [u8], producer_id: i64, epoch: i16, sequence: i32) {
-    batch[..LENGTH].fill(0);
-    (&mut batch[LEADER_EPOCH..]).put_i32(-1);
-    let attributes = (&batch[ATTRIBUTES..]).get_u16();
-    (&mut batch[ATTRIBUTES..]).put_u16(attributes & !TRANSACTIONAL);
-    let mut producer = &mut batch[PRODUCER_ID..RECORDS];
+    set_producer(batch, producer_id, epoch, sequence);
+    let crc = checksum(batch);
+    (&mut batch[CRC..]).put_u32(crc);
+}
+
+/// Like [`stamp`], for a header that `records` more bytes follow. Since the old CRC is amended, the broker also
+/// notices damage done after it was checked.
+pub(super) fn restamp(header: &mut [u8; RECORDS], records: usize, producer_id: i64, epoch: i16, sequence: i32) {
+    let before = *header;
+    set_producer(header, producer_id, epoch, sequence);
+    let crc = crc::amended((&before[CRC..]).get_u32(), &before[ATTRIBUTES..], &header[ATTRIBUTES..], records);
+    (&mut header[CRC..]).put_u32(crc);
+}
+
+fn set_producer(header: &mut [u8], producer_id: i64, epoch: i16, sequence: i32) {
+    header[..LENGTH].fill(0);
+    (&mut header[LEADER_EPOCH..]).put_i32(-1);
+    let attributes = (&header[ATTRIBUTES..]).get_u16();
+    (&mut header[ATTRIBUTES..]).put_u16(attributes & !TRANSACTIONAL);
+    let mut producer = &mut header[PRODUCER_ID..RECORDS];
     producer.put_i64(producer_id);
     producer.put_i16(epoch);
     producer.put_i32(sequence);
-    let crc = checksum(batch);
-    (&mut batch[CRC..]).put_u32(crc);
 }
 
 /// The bytes of the first batch in `log` and the offset after it, for setting aside a batch that cannot be read.
@@ -170,5 +183,5 @@ fn declared_size(log: &[u8]) -> Result<usize, Fault> {
 }
 
 fn checksum(batch: &[u8]) -> u32 {
-    crc_fast::crc32_iscsi(&batch[ATTRIBUTES..])
+    crc::of(&batch[ATTRIBUTES..])
 }

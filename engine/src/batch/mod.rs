@@ -4,8 +4,10 @@
 
 mod chunk;
 mod codec;
+mod crc;
 mod fault;
 mod header;
+mod outgoing;
 mod read;
 mod record;
 #[cfg(test)]
@@ -19,6 +21,7 @@ pub use chunk::Chunk;
 pub use codec::Codec;
 pub use fault::MAX_DECODED;
 pub use header::{Header, salvage, stamp};
+pub use outgoing::Outgoing;
 pub use record::Record;
 pub use write::encode;
 

@@ -5,12 +5,14 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::future::BoxFuture;
 use tokio::sync::mpsc;
 use twinlog_engine::Offset;
+use twinlog_engine::batch::Outgoing;
 use twinlog_engine::operator::{Partition, SlotChange};
 use twinlog_engine::run::Budget;
 use uuid::Uuid;
@@ -37,7 +39,10 @@ pub trait Client: Send + Sync {
 
     /// Queues one record batch with `acks=all`, and yields its base offset. Batches for one partition are sent in
     /// call order, without waiting for each other's answers. None is ever sent twice, or after its future is dropped.
-    fn produce(&self, partition: &Partition, batch: Bytes) -> BoxFuture<'static, Result<Offset>>;
+    fn produce(&self, partition: &Partition, batch: Outgoing) -> BoxFuture<'static, Result<Offset>>;
+
+    /// The least time that a write has taken so far, if there was one.
+    fn quickest_write(&self) -> Option<Duration>;
 
     /// The offset at a place in a partition.
     async fn offset(&self, partition: &Partition, place: Place) -> Result<Offset>;

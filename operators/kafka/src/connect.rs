@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use bytes::Bytes;
 use futures::future::BoxFuture;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use twinlog_engine::Offset;
+use twinlog_engine::batch::Outgoing;
 use twinlog_engine::operator::{Partition, SlotChange};
 use twinlog_engine::pipeline::Assignor;
 use twinlog_engine::run::Budget;
@@ -65,8 +65,12 @@ impl Client for Kafka {
         Arc::new(Fetcher::new(self.cluster.clone(), isolation, budget))
     }
 
-    fn produce(&self, partition: &Partition, batch: Bytes) -> BoxFuture<'static, Result<Offset>> {
+    fn produce(&self, partition: &Partition, batch: Outgoing) -> BoxFuture<'static, Result<Offset>> {
         self.writer.produce(partition, batch)
+    }
+
+    fn quickest_write(&self) -> Option<Duration> {
+        self.writer.quickest_write()
     }
 
     async fn offset(&self, partition: &Partition, place: Place) -> Result<Offset> {

@@ -38,7 +38,7 @@ impl<'a> SideTopic<'a> {
     }
 
     pub async fn write(&self, records: &[Record], codec: Codec) -> Result<()> {
-        self.client.produce(&self.partition, batch::encode(records, codec)?).await?;
+        self.client.produce(&self.partition, batch::encode(records, codec)?.into()).await?;
         Ok(())
     }
 }

@@ -97,6 +97,20 @@ fn stamping_sets_the_producer_and_leaves_the_rest() {
 }
 
 #[test]
+fn stamping_the_header_alone_gives_the_same_bytes() {
+    let mut rng = fastrand::Rng::with_seed(7);
+    for size in (0..70).chain((0..22).map(|bit| (1 << bit) + bit)) {
+        let value: Vec<u8> = (0..size).map(|_| rng.u8(..)).collect();
+        let mut batch = patched(encoded(&[Record::new(0, 1, None, Some(value.into()))], Codec::None), FLAGS, &[0x10]);
+        let mut outgoing = crate::batch::Outgoing::from(Bytes::from(batch.clone()));
+        let (producer_id, epoch, sequence) = (rng.i64(..), rng.i16(..), rng.i32(..));
+        outgoing.stamp(producer_id, epoch, sequence);
+        stamp(&mut batch, producer_id, epoch, sequence);
+        assert!(outgoing.to_bytes() == batch, "a value of {size} bytes");
+    }
+}
+
+#[test]
 fn the_framings_of_other_clients_are_read() {
     let records = numbered(50);
     let body = encoded(&records, Codec::None).split_off(RECORDS);

@@ -19,8 +19,11 @@ use crate::wire::{Connection, Link, PartitionKey, TopicKey};
 use crate::{Fetched, Isolation, Result};
 
 const RESPONSE_BYTES: usize = 4 << 20;
-/// Records are copied out of a response this many times their size, which they would otherwise keep in memory.
-const COPY_RATIO: usize = 16;
+/// Only one request is under way, so on a long line a response may grow, until it takes a few round trips to arrive.
+const MOST_RESPONSE_BYTES: usize = 16 << 20;
+const ROUND_TRIPS_PER_RESPONSE: u32 = 3;
+/// Records are copied out of a response this many times their size, which they would keep in memory until written.
+const COPY_RATIO: usize = 3;
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 /// A batch begins with its base offset and its length.
 const LENGTH_AT: usize = 8;
@@ -38,8 +41,8 @@ pub async fn serve(link: Arc<Link>, terms: Terms, mut arrivals: UnboundedReceive
             }
         };
         let (reads, session, pace) = Default::default();
-        let mut rounds =
-            Rounds { connection: &connection, version, terms: &terms, arrivals: &mut arrivals, reads, session, pace };
+        let (connection, terms, arrivals) = (&*connection, &terms, &mut arrivals);
+        let mut rounds = Rounds { connection, version, terms, arrivals, reads, session, pace, limit: RESPONSE_BYTES };
         rounds.add(first);
         if let Some(Err(error)) = terms.closed.run_until_cancelled(rounds.run()).await {
             rounds.reads.fail(&error);
@@ -62,6 +65,8 @@ struct Rounds<'a> {
     reads: Reads,
     session: Session,
     pace: Pace,
+    /// The most that the next response may hold.
+    limit: usize,
 }
 
 /// What a response held.
@@ -115,8 +120,8 @@ impl Rounds<'_> {
 
     async fn room(&self) -> usize {
         match &self.terms.budget {
-            Some(budget) => budget.room().await.clamp(1, RESPONSE_BYTES),
-            None => RESPONSE_BYTES,
+            Some(budget) => budget.room().await.clamp(1, self.limit),
+            None => self.limit,
         }
     }
 
@@ -137,6 +142,7 @@ impl Rounds<'_> {
         let max_wait = if self.reads.is_hurried() { Duration::ZERO } else { self.pace.max_wait(Instant::now()) };
         let request =
             self.session.request(self.version, wanted, forgotten).with_max_wait_ms(max_wait.as_millis() as i32);
+        let asked = Instant::now();
         let response = self.call(request, room).await?;
 
         if response.error_code != 0 && in_session {
@@ -146,6 +152,8 @@ impl Rounds<'_> {
         }
         self.session.answered(response.session_id);
         let Some(Yield { bytes, cut_off }) = self.hand_out(response)? else { return Ok(None) };
+        let growth = (self.connection.round_trip() * ROUND_TRIPS_PER_RESPONSE).div_duration_f64(asked.elapsed());
+        self.limit = ((bytes as f64 * growth.min(2.0)) as usize).clamp(RESPONSE_BYTES, MOST_RESPONSE_BYTES);
         let starved = self.reads.settle();
         if bytes == 0 {
             starved.iter().for_each(|read| self.fail(read, false));

@@ -4,12 +4,12 @@
 //! with a task that looks for its leader. That keeps the batches in order.
 
 mod pipe;
+mod request;
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use pipe::Pipe;
@@ -18,6 +18,7 @@ use tokio::sync::oneshot;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use twinlog_engine::Offset;
+use twinlog_engine::batch::Outgoing;
 use twinlog_engine::operator::Partition;
 
 use crate::cluster::Cluster;
@@ -39,6 +40,7 @@ pub struct Writer {
     queues: Mutex<HashMap<Partition, Arc<Queue>>>,
     /// Each broker's pipes, the one that was last given a partition at the back.
     pipes: Mutex<HashMap<Address, VecDeque<Pipe>>>,
+    quickest_write: Mutex<Option<Duration>>,
 }
 
 struct Queue {
@@ -48,7 +50,7 @@ struct Queue {
 
 #[derive(Default)]
 struct QueueState {
-    batches: VecDeque<(Bytes, Reply)>,
+    batches: VecDeque<(Outgoing, Reply)>,
     /// Whether a pipe or a search for the leader has the queue.
     is_taken: bool,
     pipe: Option<Pipe>,
@@ -63,11 +65,20 @@ type Reply = oneshot::Sender<Result<Offset>>;
 impl Writer {
     /// Its tasks end once `closed` is cancelled.
     pub fn new(cluster: Arc<Cluster>, closed: CancellationToken) -> Arc<Self> {
-        let (queues, pipes) = Default::default();
-        Arc::new(Self { cluster, runtime: Handle::current(), closed, queues, pipes })
+        let (queues, pipes, quickest_write) = Default::default();
+        Arc::new(Self { cluster, runtime: Handle::current(), closed, queues, pipes, quickest_write })
     }
 
-    pub fn produce(self: &Arc<Self>, partition: &Partition, batch: Bytes) -> BoxFuture<'static, Result<Offset>> {
+    pub fn quickest_write(&self) -> Option<Duration> {
+        *self.quickest_write.lock()
+    }
+
+    fn note_write(&self, took: Duration) {
+        let mut quickest = self.quickest_write.lock();
+        *quickest = Some(quickest.map_or(took, |before| before.min(took)));
+    }
+
+    pub fn produce(self: &Arc<Self>, partition: &Partition, batch: Outgoing) -> BoxFuture<'static, Result<Offset>> {
         let (reply, answer) = oneshot::channel();
         let queue = self.queue(partition);
         let mut state = queue.state.lock();

@@ -5,23 +5,27 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
+use std::time::Duration;
 
-use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
 use kafka_protocol::messages::{ProduceRequest, ProduceResponse};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::time::Instant;
 use twinlog_engine::Offset;
 
-use super::{Queue, Reply, Writer};
+use super::{Queue, Reply, Writer, request};
 use crate::Result;
-use crate::error::ClusterName;
-use crate::wire::{Address, BROKER_TIMEOUT_MS, Link, PartitionKey, TopicKey, Turn, by_topic};
+use crate::wire::{Address, Link, PartitionKey, TopicKey, Turn};
 
 /// A single batch that is larger goes alone.
 const REQUEST_BYTES: usize = 1 << 20;
 /// A request under way takes one place, or two if it is over half full.
 const PLACES: usize = 16;
-const ACKS_ALL: i16 = -1;
+/// A long line gets one more place for each of these in its round trip. On a short one, more would only queue up at
+/// the broker, where their batches could have shared a request.
+const TIME_PER_PLACE: Duration = Duration::from_millis(1);
+const MOST_PLACES: usize = 256;
+/// A pipe that was full waits for this many places, so that one system call writes several requests.
+const PLACES_TO_RESUME: u32 = 8;
 
 #[derive(Clone)]
 pub struct Pipe {
@@ -35,6 +39,7 @@ struct Sender {
     arrivals: mpsc::UnboundedReceiver<Arc<Queue>>,
     ready: VecDeque<Arc<Queue>>,
     places: Arc<Semaphore>,
+    place_count: usize,
 }
 
 /// A batch in a request.
@@ -47,10 +52,10 @@ impl Pipe {
     pub fn start(writer: &Arc<Writer>, address: &Address) -> Self {
         let link = Link::new(&writer.cluster.dialer, address);
         let (queues, arrivals) = mpsc::unbounded_channel();
-        let places = Arc::new(Semaphore::new(PLACES));
-        writer.spawn(
-            Sender { writer: writer.clone(), link: link.clone(), arrivals, ready: VecDeque::new(), places }.run(),
-        );
+        let (ready, places) = (VecDeque::new(), Arc::new(Semaphore::new(PLACES)));
+        let sender =
+            Sender { writer: writer.clone(), link: link.clone(), arrivals, ready, places, place_count: PLACES };
+        writer.spawn(sender.run());
         Self { link, queues }
     }
 
@@ -86,17 +91,26 @@ impl Sender {
 
     /// Writes as many requests as there are batches and places for, in one go.
     async fn send(&mut self) -> Result<()> {
-        let mut places = self.places.clone().acquire_many_owned(2).await.ok();
+        drop(self.places.acquire_many(PLACES_TO_RESUME).await);
         let connection = self.link.connection().await?;
         let version = connection.version::<ProduceRequest>()?;
+        self.widen_for(connection.round_trip());
         let mut turn = connection.turn().await?;
         self.ready.extend(std::iter::from_fn(|| self.arrivals.try_recv().ok()));
-        while let Some(taken) = places.filter(|_| !self.ready.is_empty() && turn.pushed() < REQUEST_BYTES / 2) {
-            self.push_request(&mut turn, version, taken);
-            places = self.places.clone().try_acquire_many_owned(2).ok();
+        while !self.ready.is_empty()
+            && turn.pushed() < REQUEST_BYTES / 2
+            && let Ok(places) = self.places.clone().try_acquire_many_owned(2)
+        {
+            self.push_request(&mut turn, version, places);
         }
         turn.flush().await;
         Ok(())
+    }
+
+    fn widen_for(&mut self, round_trip: Duration) {
+        let wanted =
+            (PLACES + round_trip.div_duration_f32(TIME_PER_PLACE) as usize).clamp(self.place_count, MOST_PLACES);
+        self.places.add_permits(wanted - std::mem::replace(&mut self.place_count, wanted));
     }
 
     /// Takes the first batch of each waiting partition, since a request may hold only one of each.
@@ -113,11 +127,10 @@ impl Sender {
                 continue;
             }
             let fits = |size| sent.is_empty() || bytes + size <= REQUEST_BYTES;
-            if let Some((batch, reply)) = state.batches.pop_front_if(|(batch, _)| fits(batch.len())) {
+            if let Some((batch, reply)) = state.batches.pop_front_if(|(batch, _)| fits(batch.size())) {
                 let (topic, index) = (TopicKey::of(&queue.partition, version), queue.partition.index);
-                bytes += batch.len();
-                batches
-                    .push((topic.clone(), PartitionProduceData::default().with_index(index).with_records(Some(batch))));
+                bytes += batch.size();
+                batches.push((topic.clone(), (index, batch)));
                 sent.insert((topic, index), Sent { queue: queue.clone(), reply });
             } else if !state.batches.is_empty() {
                 self.ready.push_front(queue.clone());
@@ -130,26 +143,24 @@ impl Sender {
             return;
         }
 
-        batches.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
-        let topics = by_topic(batches).map(|(topic, batches)| {
-            TopicProduceData::default().with_name(topic.name).with_topic_id(topic.id).with_partition_data(batches)
-        });
-        let request = ProduceRequest::default()
-            .with_acks(ACKS_ALL)
-            .with_timeout_ms(BROKER_TIMEOUT_MS)
-            .with_topic_data(topics.collect());
         if bytes <= REQUEST_BYTES / 2 {
             drop(places.split(1));
         }
-        let cluster = self.writer.cluster.name().clone();
-        turn.push(&request, version, move |response| {
-            answer_all(&cluster, sent, response);
+        let (writer, written) = (self.writer.clone(), Instant::now());
+        turn.push_body::<ProduceRequest>(request::encode(batches, version), version, move |response| {
+            answer_all(&writer, sent, response, written.elapsed());
             drop(places);
         });
     }
 }
 
-fn answer_all(cluster: &ClusterName, mut sent: BTreeMap<PartitionKey, Sent>, response: Result<ProduceResponse>) {
+fn answer_all(
+    writer: &Writer,
+    mut sent: BTreeMap<PartitionKey, Sent>,
+    response: Result<ProduceResponse>,
+    took: Duration,
+) {
+    let cluster = writer.cluster.name();
     for topic in response.iter().flat_map(|response| &response.responses) {
         let key = TopicKey { id: topic.topic_id, name: topic.name.clone() };
         for written in &topic.partition_responses {
@@ -159,7 +170,7 @@ fn answer_all(cluster: &ClusterName, mut sent: BTreeMap<PartitionKey, Sent>, res
                 written.record_errors.iter().find_map(|error| error.batch_index_error_message.as_deref());
             let message = about_record.or(written.error_message.as_deref());
             let checked = cluster.check(written.error_code, &batch.queue.partition, message);
-            batch.answer(checked.map(|()| written.base_offset));
+            batch.answer(checked.inspect(|()| writer.note_write(took)).map(|()| written.base_offset));
         }
     }
     for batch in sent.into_values() {

@@ -7,18 +7,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::ensure;
-use bytes::{BufMut, Bytes};
+use bytes::{Buf, BufMut, Bytes, BytesMut};
 use kafka_protocol::messages::{ApiVersionsRequest, RequestHeader, ResponseHeader};
 use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Request};
 use parking_lot::Mutex;
-use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader, ReadHalf, WriteHalf};
+use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, ReadHalf, WriteHalf};
 use tokio::sync::{self, oneshot};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::api::Api;
 use super::dial::Stream;
-use super::{Address, CLIENT_ID};
+use super::{Address, CLIENT_ID, Parts};
 use crate::error::{ClusterName, Error, Result};
 use crate::security::tls;
 
@@ -26,13 +26,12 @@ use crate::security::tls;
 const SILENCE: Duration = Duration::from_secs(15);
 /// Above the 100 MiB that brokers accept by default, and below what a reply in HTTP or TLS would seem to announce.
 const MAX_RESPONSE: usize = 128 << 20;
-/// A write buffer that has grown beyond this is not kept.
-const KEPT_BUFFER: usize = 2 << 20;
 
 pub struct Connection {
     shared: Arc<Shared>,
     writer: Arc<sync::Mutex<Writer>>,
     versions: HashMap<i16, RangeInclusive<i16>>,
+    round_trip: Duration,
     _close: DropGuard,
 }
 
@@ -44,7 +43,7 @@ pub struct Turn<'a> {
 
 struct Writer {
     stream: WriteHalf<Stream>,
-    buffer: Vec<u8>,
+    pushed: Parts,
     correlation_id: i32,
 }
 
@@ -73,10 +72,13 @@ impl Connection {
         let mut connection = Self {
             _close: shared.closed.clone().drop_guard(),
             shared,
-            writer: Arc::new(Writer { stream, buffer: Vec::new(), correlation_id: 0 }.into()),
+            writer: Arc::new(Writer { stream, pushed: Parts::default(), correlation_id: 0 }.into()),
             versions: HashMap::from([(ApiVersionsRequest::KEY, ApiVersionsRequest::SPOKEN)]),
+            round_trip: Duration::ZERO,
         };
+        let asked = Instant::now();
         let response = connection.call(ApiVersionsRequest::default()).await?;
+        connection.round_trip = asked.elapsed();
         connection.cluster().check(response.error_code, "to list its versions", None)?;
         connection.versions =
             response.api_keys.iter().map(|api| (api.api_key, api.min_version..=api.max_version)).collect();
@@ -87,12 +89,17 @@ impl Connection {
     pub(super) fn keep_while<F: Future<Output = ()> + Send + 'static>(&self, upkeep: impl FnOnce(Self) -> F) {
         let (shared, writer, versions) = (self.shared.clone(), self.writer.clone(), self.versions.clone());
         let closed = shared.closed.clone();
-        let twin = Self { _close: closed.clone().drop_guard(), shared, writer, versions };
+        let twin = Self { _close: closed.clone().drop_guard(), shared, writer, versions, round_trip: self.round_trip };
         tokio::spawn(closed.run_until_cancelled_owned(upkeep(twin)));
     }
 
     pub fn cluster(&self) -> &ClusterName {
         &self.shared.cluster
+    }
+
+    /// How long its first request took, which needs no work of the broker.
+    pub fn round_trip(&self) -> Duration {
+        self.round_trip
     }
 
     pub fn is_open(&self) -> bool {
@@ -138,7 +145,7 @@ impl Connection {
 impl Turn<'_> {
     /// How many bytes have been pushed.
     pub fn pushed(&self) -> usize {
-        self.writer.buffer.len()
+        self.writer.pushed.remaining()
     }
 
     /// Adds a request. `on_answer` is called once, as a rule on the connection's task.
@@ -148,13 +155,25 @@ impl Turn<'_> {
         version: i16,
         on_answer: impl FnOnce(Result<R::Response>) + Send + 'static,
     ) {
-        let Writer { buffer, correlation_id, .. } = &mut *self.writer;
-        *correlation_id = correlation_id.wrapping_add(1);
-        let (id, start, shared) = (*correlation_id, buffer.len(), self.shared.clone());
-        if let Err(error) = encode(request, version, id, buffer) {
-            buffer.truncate(start);
-            return on_answer(Err(shared.cluster.unusable(format!("cannot encode a {}: {error}", R::NAME))));
+        let mut body = BytesMut::new();
+        match request.encode(&mut body, version) {
+            Ok(()) => self.push_body::<R>(body.into(), version, on_answer),
+            Err(error) => on_answer(Err(self.shared.cluster.unusable(format!("cannot encode a {}: {error}", R::NAME)))),
         }
+    }
+
+    /// Like [`Turn::push`], for a request that is encoded already.
+    pub fn push_body<R: Api>(
+        &mut self,
+        body: Parts,
+        version: i16,
+        on_answer: impl FnOnce(Result<R::Response>) + Send + 'static,
+    ) {
+        let Writer { pushed, correlation_id, .. } = &mut *self.writer;
+        *correlation_id = correlation_id.wrapping_add(1);
+        let (id, shared) = (*correlation_id, self.shared.clone());
+        write_header::<R>(version, id, body.remaining(), &mut pushed.tail).expect("our versions have headers");
+        pushed.append(body);
 
         let mut state = self.shared.state.lock();
         if shared.closed.is_cancelled() {
@@ -182,22 +201,23 @@ impl Turn<'_> {
     }
 
     async fn write(&mut self) {
-        let Writer { stream, buffer, .. } = &mut *self.writer;
+        let Writer { stream, pushed, .. } = &mut *self.writer;
+        if !stream.is_write_vectored() {
+            // TLS would make a record of each part.
+            *pushed = BytesMut::from(pushed.copy_to_bytes(pushed.remaining())).into();
+        }
         let write = async {
-            let mut rest = &buffer[..];
             // The first write proves nothing, since the kernel takes some bytes even when the link is dead.
-            stream.write_buf(&mut rest).await?;
-            while !rest.is_empty() && stream.write_buf(&mut rest).await? > 0 {
+            stream.write_buf(pushed).await?;
+            while pushed.has_remaining() && stream.write_buf(pushed).await? > 0 {
                 self.shared.state.lock().progress = Instant::now();
             }
-            stream.flush().await.map(|()| rest.is_empty())
+            stream.flush().await.map(|()| !pushed.has_remaining())
         };
-        if let Some(Ok(true)) = self.shared.closed.run_until_cancelled(write).await {
-            buffer.clear();
-            buffer.shrink_to(KEPT_BUFFER);
-        } else {
+        if !matches!(self.shared.closed.run_until_cancelled(write).await, Some(Ok(true))) {
             self.shared.closed.cancel();
         }
+        *pushed = Parts::default();
     }
 }
 
@@ -210,17 +230,15 @@ impl Drop for Turn<'_> {
     }
 }
 
-fn encode<R: Api>(request: &R, version: i16, correlation_id: i32, buffer: &mut Vec<u8>) -> anyhow::Result<()> {
+/// Opens a request whose body has `body` bytes.
+fn write_header<R: Api>(version: i16, correlation_id: i32, body: usize, out: &mut BytesMut) -> anyhow::Result<()> {
     let header = RequestHeader::default()
         .with_request_api_key(R::KEY)
         .with_request_api_version(version)
         .with_correlation_id(correlation_id)
         .with_client_id(Some(CLIENT_ID.into()));
-    let size = header.compute_size(R::header_version(version))? + request.compute_size(version)?;
-    buffer.reserve(size_of::<i32>() + size);
-    buffer.put_i32(size.try_into()?);
-    header.encode(buffer, R::header_version(version))?;
-    request.encode(buffer, version)
+    out.put_i32((header.compute_size(R::header_version(version))? + body).try_into()?);
+    header.encode(out, R::header_version(version))
 }
 
 impl Shared {

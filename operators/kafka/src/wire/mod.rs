@@ -5,11 +5,13 @@ mod connection;
 mod dial;
 mod link;
 mod login;
+mod parts;
 mod topic;
 
 pub use connection::{Connection, Turn};
 pub use dial::{Dialer, Stream};
 pub use link::{Backoff, Link};
+pub use parts::Parts;
 pub use topic::{PartitionKey, TopicKey, by_topic, text, topic_name};
 
 /// How brokers know us, in their logs and quotas.

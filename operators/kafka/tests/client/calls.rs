@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use futures::future::try_join_all;
-use twinlog_engine::batch::stamp;
 use twinlog_kafka::{Commit, Isolation, Place, Producer};
 use twinlog_rig::{Cluster, Options};
 
@@ -15,9 +14,9 @@ async fn a_partition_tells_its_offsets_and_producers() {
     let partition = &partitions(&*client, 1).await[0];
     let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as i64;
     for sequence in 0..3 {
-        let mut stamped = batch(now + i64::from(sequence), "a").to_vec();
-        stamp(&mut stamped, 1 << 62, 4, sequence);
-        client.produce(partition, stamped.into()).await.unwrap();
+        let mut stamped = batch(now + i64::from(sequence), "a");
+        stamped.stamp(1 << 62, 4, sequence);
+        client.produce(partition, stamped).await.unwrap();
     }
 
     let places = [Place::Start, Place::End(Isolation::Committed), Place::Time(now + 1), Place::Time(now + 9)];

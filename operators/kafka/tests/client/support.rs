@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use twinlog_engine::batch::{Chunk, Codec, Record, encode};
+use twinlog_engine::batch::{Chunk, Codec, Outgoing, Record, encode};
 use twinlog_engine::operator::Partition;
 use twinlog_engine::pipeline::Assignor;
 use twinlog_kafka::{Bootstrap, Client, ClusterConfig, Fetched, Member, NewTopic, Read, connect};
@@ -40,8 +40,8 @@ pub async fn partitions(client: &dyn Client, count: i32) -> Vec<Partition> {
 }
 
 /// A batch of one record.
-pub fn batch(timestamp: i64, value: impl Into<Bytes>) -> Bytes {
-    encode(&[Record::new(0, timestamp, None, Some(value.into()))], Codec::None).unwrap()
+pub fn batch(timestamp: i64, value: impl Into<Bytes>) -> Outgoing {
+    encode(&[Record::new(0, timestamp, None, Some(value.into()))], Codec::None).unwrap().into()
 }
 
 pub fn read(partition: &Partition, offset: i64) -> Read {

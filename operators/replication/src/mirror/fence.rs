@@ -1,6 +1,6 @@
 //! A new owner's first write, which shuts out every earlier one.
 
-use twinlog_engine::{Offset, Result, batch};
+use twinlog_engine::{Offset, Result};
 
 use super::position::{Identity, Stamp};
 use super::refusal::is_definite;
@@ -19,12 +19,12 @@ impl Writer {
         self.save(self.inbox.next_offset()).await?;
 
         let piece = self.inbox.peek_single()?.expect("a fence is written only when a record waits");
-        let (mut bytes, sources, size) = (piece.bytes.clone(), piece.contents.span(), piece.bytes.len());
-        batch::stamp(&mut bytes, self.signature.producer_id(identity), identity.epoch, 0);
+        let (mut batch, sources, size) = (piece.batch.clone(), piece.contents.span(), piece.batch.size());
+        batch.stamp(self.signature.producer_id(identity), identity.epoch, 0);
         self.lease.held().await;
         // Any leader takes a new epoch, even one that has lost the copies before it.
         self.check_leader()?;
-        let offset = match self.target.site.client.produce(&self.landed.partition, bytes.freeze()).await {
+        let offset = match self.target.site.client.produce(&self.landed.partition, batch).await {
             Ok(offset) => self.check_ack(offset)?,
             Err(error) => {
                 // Nothing was written, so a partition that stays held uses up no epochs.

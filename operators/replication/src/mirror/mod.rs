@@ -4,6 +4,7 @@
 //! arrived. `docs/replication.md` has the steps.
 
 mod ambiguity;
+mod backlog;
 mod fence;
 mod inbox;
 mod lookout;
@@ -36,6 +37,7 @@ use twinlog_engine::{Offset, Result, async_trait};
 use twinlog_kafka::{Isolation, Reader};
 
 use self::ambiguity::Ambiguity;
+use self::backlog::Backlogs;
 use self::inbox::{Inbox, Work};
 pub use self::matching::is_copy;
 use self::piece::Packer;
@@ -123,6 +125,7 @@ impl Config for MirrorConfig {
             is_relay: self.foreign_copies == ForeignCopies::Copy,
             comparing: Semaphore::new(COMPARING_AT_ONCE),
             suspects: Mutex::default(),
+            backlogs: Backlogs::default(),
         };
         Ok(Mirror {
             reporter: Reporter::new(link.clone(), place),
@@ -151,6 +154,7 @@ struct Target {
     comparing: Semaphore,
     /// Source offsets of a batch that was refused. They go one by one, so that only the record at fault is held.
     suspects: Mutex<HashMap<Partition, Range<Offset>>>,
+    backlogs: Backlogs,
 }
 
 #[async_trait]
@@ -184,7 +188,7 @@ impl Operator for Mirror {
         let mut writer = Writer::new(target.clone(), lane, takeover.position, &takeover.tail, inbox);
         lane.tasks.spawn(async move { writer.run(takeover.tail).await });
         let (source, home) = (source.clone(), Origin::of(&partition.cluster));
-        Ok(MirrorLane { source, home, is_relay: target.is_relay, start, packer, work })
+        Ok(MirrorLane { source, home, target: target.clone(), start, packer, work })
     }
 
     async fn serve(&self, share: &Share) -> Result<()> {
@@ -232,7 +236,7 @@ impl Target {
 pub struct MirrorLane {
     source: Partition,
     home: Origin,
-    is_relay: bool,
+    target: Arc<Target>,
     start: Offset,
     packer: Packer,
     work: mpsc::UnboundedSender<Box<Work>>,
@@ -244,7 +248,7 @@ impl MirrorLane {
         let at = header.base_offset;
         match LinkId::read(header.producer_id, &self.source.cluster) {
             Some(link) if link.origin == self.home => Ok(false),
-            Some(_) if !self.is_relay => bail!(
+            Some(_) if !self.target.is_relay => bail!(
                 "offset {at} is a copy from a cluster outside this pipeline; set `foreign_copies: copy` to carry it on"
             ),
             Some(link) if link.is_relay => bail!(
@@ -258,7 +262,9 @@ impl MirrorLane {
 
 impl Sink for MirrorLane {
     fn write(&mut self, batch: Batch, done: Done) {
-        let (pieces, fault) = self.packer.pack(&batch, |header| self.admits(header));
+        let backlog =
+            self.target.site.client.quickest_write().and_then(|write| self.target.backlogs.add(&batch, write));
+        let (pieces, fault) = self.packer.pack(&batch, backlog, |header| self.admits(header));
         self.work
             .send(Box::new(Work { pieces, fault, end: batch.span().end, source_end: batch.source_end(), done }))
             .ok();

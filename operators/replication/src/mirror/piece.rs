@@ -1,24 +1,28 @@
 //! Readies source batches for the target. Most pass unopened. Tiny ones are merged, since a broker spends about as
-//! long on a batch of one record as on a full one, and those that a broker would refuse or misread are re-encoded.
+//! long on a batch of one record as on a full one, and so are larger ones in a slow [`Backlog`]. Those that a broker
+//! would refuse or misread are re-encoded.
 
 use std::ops::Range;
 
-use bytes::BytesMut;
-use twinlog_engine::batch::{self, Batch, Chunk, Codec, Header, Record};
+use bytes::Bytes;
+use twinlog_engine::batch::{self, Batch, Chunk, Codec, Header, Outgoing, Record};
 use twinlog_engine::run::Charge;
 use twinlog_engine::{Error, Offset, Result};
 
+use super::backlog::Backlog;
 use crate::remedy::Remedy;
 
 /// A batch below both of these costs less to open than to send alone.
 const TINY_BYTES: usize = 2 << 10;
 const TINY_RECORDS: usize = 32;
+/// A batch above this gains little from merging, however slow its backlog.
+const SMALL_BYTES: usize = 64 << 10;
 /// How many bytes of records go into a merged batch.
-const MERGED_BYTES: usize = 128 << 10;
+const MERGED_BYTES: usize = 512 << 10;
 
 /// One record batch that lacks only its producer id, epoch and sequence.
 pub(super) struct Piece {
-    pub bytes: BytesMut,
+    pub batch: Outgoing,
     pub contents: Contents,
 }
 
@@ -28,6 +32,8 @@ pub(super) struct Contents {
     pub max_timestamp: i64,
     /// Keeps the lane from reading further ahead than the target takes.
     pub charge: Charge,
+    /// On the last piece of a long read.
+    pub backlog: Option<Backlog>,
 }
 
 /// The first source offset that cannot be copied, and why.
@@ -56,9 +62,14 @@ impl Contents {
 }
 
 impl Piece {
+    fn new(batch: Bytes, sources: Vec<Range<Offset>>, max_timestamp: i64, charge: &Charge) -> Self {
+        let contents = Contents { sources, max_timestamp, charge: charge.clone(), backlog: None };
+        Self { batch: batch.into(), contents }
+    }
+
     /// Its records, under their source offsets, and its codec.
     pub(super) fn open(self) -> Result<(Vec<Record>, Codec)> {
-        let chunk = Chunk::parse_all(self.bytes.freeze()).next().expect("a piece is one whole batch")?;
+        let chunk = Chunk::parse_all(self.batch.to_bytes()).next().expect("a piece is one whole batch")?;
         let renumber = |(record, offset): (Record, Offset)| {
             let mut renumbered = Record::new(offset, record.timestamp, record.key, record.value);
             renumbered.headers = record.headers;
@@ -72,19 +83,25 @@ impl Piece {
 
 impl Packer {
     /// The pieces for the chunks that `admits` lets through, up to the first fault.
-    pub(super) fn pack(&self, batch: &Batch, admits: impl Fn(&Header) -> Result<bool>) -> (Vec<Piece>, Option<Fault>) {
+    pub(super) fn pack(
+        &self,
+        batch: &Batch,
+        backlog: Option<Backlog>,
+        admits: impl Fn(&Header) -> Result<bool>,
+    ) -> (Vec<Piece>, Option<Fault>) {
         let (chunks, charge) = (batch.chunks(), batch.charge());
         let (mut pieces, mut merging, mut fault) = (Vec::new(), Merging::default(), None);
+        let is_slow = backlog.as_ref().is_some_and(|backlog| backlog.is_slow);
+        let is_small = |chunk: &Chunk| if is_slow { chunk.size() < SMALL_BYTES } else { is_tiny(chunk) };
         for (index, chunk) in chunks.iter().enumerate() {
             let (header, at) = (chunk.header(), chunk.header().base_offset.max(batch.span().start));
-            let has_company = !merging.records.is_empty() || chunks.get(index + 1).is_some_and(is_tiny);
+            let has_company = !merging.records.is_empty() || chunks.get(index + 1).is_some_and(is_small);
             let packed = admits(header).and_then(|is_admitted| match chunk.wire() {
                 _ if !is_admitted => Ok(()),
-                Some(wire) if self.passes(header, wire.len()) && !(is_tiny(chunk) && has_company) => {
+                Some(wire) if self.passes(header, wire.len()) && !(is_small(chunk) && has_company) => {
                     merging.flush(self, charge, &mut pieces)?;
                     let sources = std::iter::once(header.base_offset..header.end_offset).collect();
-                    let contents = Contents { sources, max_timestamp: header.max_timestamp, charge: charge.clone() };
-                    pieces.push(Piece { bytes: BytesMut::from(&wire[..]), contents });
+                    pieces.push(Piece::new(wire.clone(), sources, header.max_timestamp, charge));
                     Ok(())
                 }
                 _ if merging.add(chunk).map_err(|error| Remedy::Skip(at).of(error))? >= MERGED_BYTES => {
@@ -102,7 +119,10 @@ impl Packer {
             let offset = pieces.last().map_or(batch.span().start, |last| last.contents.span().end);
             fault = Some(Fault { offset, error });
         }
-        charge.add(pieces.iter().map(|piece| piece.bytes.len()).sum::<usize>().saturating_sub(batch.size()));
+        charge.add(pieces.iter().map(|piece| piece.batch.size()).sum::<usize>().saturating_sub(batch.size()));
+        if let Some(last) = pieces.last_mut() {
+            last.contents.backlog = backlog;
+        }
         (pieces, fault)
     }
 
@@ -130,8 +150,7 @@ impl Packer {
                 let stretches = records.chunk_by(|record, next| record.offset() + 1 == next.offset());
                 let sources = stretches.map(|stretch| stretch[0].offset()..stretch[stretch.len() - 1].offset() + 1);
                 let max_timestamp = records.iter().map(|record| record.timestamp).max().unwrap_or(-1);
-                let contents = Contents { sources: sources.collect(), max_timestamp, charge: charge.clone() };
-                out.push(Piece { bytes: bytes.into(), contents });
+                out.push(Piece::new(bytes, sources.collect(), max_timestamp, charge));
                 return Ok(());
             }
         }

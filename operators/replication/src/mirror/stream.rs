@@ -5,7 +5,6 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use twinlog_engine::batch;
 use twinlog_engine::operator::Run;
 use twinlog_engine::{Offset, Result};
 
@@ -91,10 +90,10 @@ impl Writer {
 
     fn send(&self, mut piece: Piece, first: Stamp, next: Stamp) -> Sent {
         let Stamp { identity, sequence } = first;
-        batch::stamp(&mut piece.bytes, self.signature.producer_id(identity), identity.epoch, sequence);
-        let size = piece.bytes.len();
-        let answer = self.target.site.client.produce(&self.landed.partition, piece.bytes.freeze());
-        Sent { answer, contents: piece.contents, size, last: Stamp { identity, sequence: next.sequence - 1 } }
+        piece.batch.stamp(self.signature.producer_id(identity), identity.epoch, sequence);
+        let (size, last) = (piece.batch.size(), Stamp { identity, sequence: next.sequence - 1 });
+        let answer = self.target.site.client.produce(&self.landed.partition, piece.batch);
+        Sent { answer, contents: piece.contents, size, last }
     }
 
     fn land(&mut self, sent: Sent, answer: twinlog_kafka::Result<Offset>) -> Result<()> {
@@ -112,6 +111,6 @@ impl Writer {
     }
 }
 
-fn is_recent(timestamp: i64) -> bool {
+pub(super) fn is_recent(timestamp: i64) -> bool {
     UNIX_EPOCH + Duration::from_millis(timestamp.max(0).unsigned_abs()) + FORGETTABLE_AGE > SystemTime::now()
 }

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
+use std::time::Duration;
 
-use bytes::Bytes;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::sync::mpsc::UnboundedSender;
+use twinlog_engine::batch::Outgoing;
 use twinlog_engine::operator::{Partition, SlotChange};
 use twinlog_engine::run::Budget;
 use twinlog_engine::{Offset, async_trait};
@@ -90,8 +91,12 @@ impl Client for Renamed {
         Arc::new(RenamedReader { real: self.real.reader(isolation, budget), names: self.names.clone() })
     }
 
-    fn produce(&self, partition: &Partition, batch: Bytes) -> BoxFuture<'static, Result<Offset>> {
+    fn produce(&self, partition: &Partition, batch: Outgoing) -> BoxFuture<'static, Result<Offset>> {
         self.real.produce(&self.names.real_partition(partition), batch)
+    }
+
+    fn quickest_write(&self) -> Option<Duration> {
+        self.real.quickest_write()
     }
 
     async fn offset(&self, partition: &Partition, place: Place) -> Result<Offset> {

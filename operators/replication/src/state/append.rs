@@ -57,7 +57,7 @@ async fn produce(client: &dyn Client, slot: usize, records: &[Record]) -> Append
     let give_up = Instant::now() + RETRY_TIME;
     loop {
         let Some(partition) = super::partition(client, slot).await? else { return Ok(None) };
-        match client.produce(&partition, batch.clone()).await {
+        match client.produce(&partition, batch.clone().into()).await {
             Ok(offset) => return Ok(Some((partition.topic_id, offset + records.len() as Offset))),
             // An unanswered write may yet land, after later ones. Its lanes fail, and go on under new keys.
             Err(error) if matches!(error, Error::Unanswered { .. }) => return Err(error),

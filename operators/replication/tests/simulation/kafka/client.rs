@@ -15,6 +15,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 use twinlog_engine::Offset;
 use twinlog_engine::batch::Chunk;
+use twinlog_engine::batch::Outgoing;
 use twinlog_engine::operator::{Partition, SlotChange};
 use twinlog_engine::run::Budget;
 use twinlog_kafka::ResponseError::NotLeaderOrFollower;
@@ -160,7 +161,8 @@ impl Client for Connection {
         Arc::new(self.clone())
     }
 
-    fn produce(&self, partition: &Partition, batch: Bytes) -> BoxFuture<'static, Result<Offset>> {
+    fn produce(&self, partition: &Partition, batch: Outgoing) -> BoxFuture<'static, Result<Offset>> {
+        let batch = batch.to_bytes();
         // Several links of one worker may write to a partition.
         let producer = Chunk::parse_all(batch.clone()).flatten().next().expect("a sound batch").header().producer_id;
         let request = Request::Produce(partition.clone(), self.leader_epoch(partition), batch);
@@ -172,6 +174,10 @@ impl Client for Connection {
             }
             answer
         })
+    }
+
+    fn quickest_write(&self) -> Option<Duration> {
+        Some(Duration::from_millis(20))
     }
 
     async fn offset(&self, partition: &Partition, place: Place) -> Result<Offset> {
