@@ -38,7 +38,7 @@ impl Done {
             Ok(()) => self.report(self.span.end, Delivery::default()),
             Err(error) => {
                 self.span.start = self.span.end;
-                self.events.send(Event::Failed(error)).ok();
+                self.events.unbounded_send(Event::Failed(error)).ok();
             }
         }
     }
@@ -65,14 +65,16 @@ impl Done {
     fn answer(&mut self, upto: Offset, delivery: Delivery, waiter: Option<oneshot::Sender<()>>) {
         assert!((self.span.start..=self.span.end).contains(&upto), "offset {upto} is not in {:?}", self.span);
         let span = std::mem::replace(&mut self.span.start, upto)..upto;
-        self.events.send(Event::Finished(Box::new(Finished { sink: self.sink, span, delivery, waiter }))).ok();
+        self.events
+            .unbounded_send(Event::Finished(Box::new(Finished { sink: self.sink, span, delivery, waiter })))
+            .ok();
     }
 }
 
 impl Drop for Done {
     fn drop(&mut self) {
         if !self.span.is_empty() {
-            self.events.send(Event::Unanswered).ok();
+            self.events.unbounded_send(Event::Unanswered).ok();
         }
     }
 }

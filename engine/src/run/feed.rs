@@ -44,7 +44,7 @@ impl Feed {
         self.offset = batch.span().end;
         self.state.clone_from(&state);
         batch.set_charge(self.allowance.charge(batch.size()));
-        self.events.send(Event::Read { upto: self.offset, source_end: batch.source_end(), state }).ok();
+        self.events.unbounded_send(Event::Read { upto: self.offset, source_end: batch.source_end(), state }).ok();
         self.seat.send(batch);
     }
 }

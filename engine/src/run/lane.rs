@@ -1,9 +1,11 @@
 //! One lane, from its claim to its last checkpoint.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
-use tokio::sync::mpsc::{self, UnboundedReceiver};
+use futures::StreamExt;
+use futures::channel::mpsc::{self, UnboundedReceiver};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -42,14 +44,14 @@ impl<'a> Lane<'a> {
         let claim = flow.store.claim(partition).await?;
         let mut saved = flow.source.locate(partition, claim.saved).await?;
 
-        let (sender, events) = mpsc::unbounded_channel();
-        let ended = CancellationToken::new();
+        let (sender, events) = mpsc::unbounded();
+        let (sender, ended) = (Arc::new(sender), CancellationToken::new());
         let alive = Some(ended.clone().drop_guard());
         let (mut stages, mut sinks, mut sink_places, mut steps) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for (place, node) in flow.nodes.iter().enumerate() {
             let own = saved.sinks.get(&node.state_key).cloned().unwrap_or_default();
             let start = own.offset.max(saved.offset);
-            let tasks = Tasks { events: sender.downgrade(), ended: ended.clone() };
+            let tasks = Tasks { events: Arc::downgrade(&sender), ended: ended.clone() };
             let (partition, lease) = (partition.clone(), lease.clone());
             let info = LaneInfo { partition, start, term: claim.term, lease, state: own.state, tasks };
             match node.operator.open(&info).await? {
@@ -105,7 +107,9 @@ impl<'a> Lane<'a> {
                 draining.cancel();
                 self.alive.take();
                 let outcome = result?;
-                timeout(LAST_COMMIT_TIME, self.commit(true)).await.context("the last checkpoint timed out")??;
+                timeout(LAST_COMMIT_TIME, Box::pin(self.commit(true)))
+                    .await
+                    .context("the last checkpoint timed out")??;
                 Ok(outcome)
             };
             let overdue = async {
@@ -123,6 +127,7 @@ impl<'a> Lane<'a> {
     }
 
     /// Takes answers and commits them, until the lane has drained or a sink has failed.
+    /// Commits are boxed, so that an idle lane keeps no memory for them.
     async fn settle(&mut self, draining: &CancellationToken, hold: &mut Hold<'_>) -> Result<Result<()>> {
         let deadline = async {
             draining.cancelled().await;
@@ -136,10 +141,10 @@ impl<'a> Lane<'a> {
                 biased;
                 () = &mut deadline => None,
                 () = reached(next_commit) => {
-                    self.commit(false).await?;
+                    Box::pin(self.commit(false)).await?;
                     continue;
                 }
-                event = self.events.recv() => event,
+                event = self.events.next() => event,
             };
             match event {
                 None => return Ok(outcome),
@@ -148,7 +153,7 @@ impl<'a> Lane<'a> {
                     self.ledger.read(upto, state);
                 }
                 Some(Event::Finished(answer)) => {
-                    self.ledger.finish(*answer);
+                    self.ledger.finish(answer);
                     let finished = self.ledger.finished();
                     hold.reached(finished, finished > self.start || finished >= source_end).await?;
                 }
@@ -165,7 +170,7 @@ impl<'a> Lane<'a> {
     /// Looks for the reason behind a dropped write. In a drain, a sink may give up without one.
     async fn unanswered(&mut self, outcome: Result<()>, is_draining: bool) -> Result<()> {
         let reason = async {
-            while let Some(event) = self.events.recv().await {
+            while let Some(event) = self.events.next().await {
                 if let Event::Failed(error) | Event::Stopped(error) = event {
                     return Some::<Error>(error);
                 }

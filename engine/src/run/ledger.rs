@@ -3,16 +3,19 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
+use std::sync::Arc;
 
-use tokio::sync::{mpsc, oneshot};
+use futures::channel::mpsc;
+use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use super::done::Delivery;
 use crate::operator::{Placement, Receipt, Saved, SinkSaved, Tracker};
 use crate::{Error, Offset, Result};
 
-/// The channel closes when nothing of the lane is left that could answer.
-pub(super) type Events = mpsc::UnboundedSender<Event>;
+/// The channel closes when nothing of the lane is left that could answer. Unlike tokio's, which keeps kilobytes, it
+/// takes no memory while it is empty.
+pub(super) type Events = Arc<mpsc::UnboundedSender<Event>>;
 
 pub(super) enum Event {
     /// The source has pushed everything below `upto`.
@@ -36,8 +39,8 @@ pub(super) struct Finished {
 }
 
 pub(super) struct Ledger {
-    sinks: Vec<Prefix>,
-    steps: Vec<Step>,
+    sinks: Box<[Prefix]>,
+    steps: Box<[Step]>,
     /// The source's state after each read, from the read that holds the last checkpoint.
     reads: VecDeque<(Offset, Vec<u8>)>,
 }
@@ -46,7 +49,7 @@ struct Prefix {
     name: String,
     finished: SinkSaved,
     /// Answers that wait for an earlier one, in the order of their offsets.
-    early: VecDeque<Finished>,
+    early: VecDeque<Box<Finished>>,
 }
 
 pub(super) struct Step {
@@ -91,7 +94,7 @@ impl Progress {
 impl Ledger {
     pub(super) fn new(start: &Saved, sinks: Vec<(String, SinkSaved)>, steps: Vec<Step>) -> Self {
         let sinks = sinks.into_iter().map(|(name, finished)| Prefix { name, finished, early: VecDeque::new() });
-        Self { sinks: sinks.collect(), steps, reads: [(start.offset, start.source.clone())].into() }
+        Self { sinks: sinks.collect(), steps: steps.into(), reads: [(start.offset, start.source.clone())].into() }
     }
 
     /// Every sink has finished everything below this.
@@ -106,7 +109,7 @@ impl Ledger {
         }
     }
 
-    pub(super) fn finish(&mut self, answer: Finished) {
+    pub(super) fn finish(&mut self, answer: Box<Finished>) {
         let sink = &mut self.sinks[answer.sink];
         let order = |answer: &Finished| (answer.span.start, answer.span.end);
         sink.early.insert(sink.early.partition_point(|other| order(other) <= order(&answer)), answer);
@@ -143,7 +146,7 @@ impl Ledger {
     /// Commits fall on a grid counted from `origin`, so that those of many lanes share requests.
     pub(super) async fn commit(&mut self, origin: Instant, is_last: bool) -> Result<Option<Saved>> {
         let mut passed: Option<(Progress, Saved)> = None;
-        for step in &mut self.steps {
+        for step in self.steps.iter_mut() {
             if let Some((progress, _)) = passed.take() {
                 step.pending.get_or_insert_default().extend(progress);
             }

@@ -49,8 +49,9 @@ pub(super) async fn keep_running<F: Future<Output = Result<()>>>(name: &str, wor
     }
 }
 
-pub(super) async fn catch_panic<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|panic| Err(panic_error(panic)))
+/// No `async fn`, which would take twice the memory of `work`.
+pub(super) fn catch_panic<T>(work: impl Future<Output = Result<T>>) -> impl Future<Output = Result<T>> {
+    AssertUnwindSafe(work).catch_unwind().map(|outcome| outcome.unwrap_or_else(|panic| Err(panic_error(panic))))
 }
 
 pub(super) fn panic_error(panic: Box<dyn Any + Send>) -> Error {

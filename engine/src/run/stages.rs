@@ -33,7 +33,7 @@ impl Stages {
         if let Err(error) = catch_unwind(run).unwrap_or_else(|panic| Err(panic_error(panic))) {
             // No later batch may pass the one that failed, but the sinks may finish the earlier ones.
             self.roots.clear();
-            self.events.send(Event::Stopped(error)).ok();
+            self.events.unbounded_send(Event::Stopped(error)).ok();
         }
     }
 }

@@ -17,7 +17,7 @@ use crate::mirror::MirrorConfig;
 use crate::remedy::Remedy;
 use crate::sites::{Site, check_cluster};
 use crate::source::KafkaSourceConfig;
-use crate::state::{Claim, Entry, Held, HeldKey, Key, LaneKey, PIPELINE_SLOT, STATE_TOPIC, StateTopic};
+use crate::state::{Claim, Entry, Held, HeldKey, Key, LaneKey, PIPELINE_SLOT, STATE_TOPIC, StateTopic, encode};
 
 /// Saves how far the sinks before it are, so that any worker can go on from there.
 #[derive(Deserialize, JsonSchema)]
@@ -98,8 +98,9 @@ impl Checkpoint {
         let mut tracker = SaveCheckpoints { state: state.clone(), key, claim, every: self.every, saved: None };
         tracker.write(Entry::Claim(tracker.key.clone(), tracker.claim.clone())).await?;
         // Read after the claim, since the last owner could save until then.
-        tracker.saved = state.read_lane(&tracker.key, |lane| lane.saved())?;
-        Ok(operator::Claim { term, saved: tracker.saved.clone(), tracker: Box::new(tracker) })
+        let saved = state.read_lane(&tracker.key, |lane| lane.saved())?;
+        tracker.saved = saved.as_ref().map(encode);
+        Ok(operator::Claim { term, saved, tracker: Box::new(tracker) })
     }
 
     async fn prepare(&self) -> Result<()> {
@@ -187,7 +188,8 @@ struct SaveCheckpoints {
     key: LaneKey,
     claim: Claim,
     every: Duration,
-    saved: Option<Saved>,
+    /// Encoded, which takes a fraction of the memory.
+    saved: Option<Vec<u8>>,
 }
 
 impl SaveCheckpoints {
@@ -208,9 +210,10 @@ impl Tracker for SaveCheckpoints {
     }
 
     async fn commit(&mut self, receipt: &Receipt) -> Result<()> {
-        if self.saved.as_ref() != Some(&receipt.saved) {
+        let saved = Some(encode(&receipt.saved));
+        if self.saved != saved {
             self.write(Entry::Checkpoint(self.key.clone(), self.claim.term, receipt.saved.clone())).await?;
-            self.saved = Some(receipt.saved.clone());
+            self.saved = saved;
         }
         Ok(())
     }

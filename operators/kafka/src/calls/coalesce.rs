@@ -90,11 +90,16 @@ async fn serve<Q: Question>(cluster: ClusterName, link: Arc<Link>, mut asked: mp
         if questions.is_empty() {
             continue;
         }
-        let answers = Q::ask(&connection, &questions).await;
-        let omitted = Err(cluster.unanswered(format_args!("{} left part of a request unanswered", link.address)));
+        let mut answers = Q::ask(&connection, &questions).await;
+        let omitted = || Err(cluster.unanswered(format_args!("{} left part of a request unanswered", link.address)));
         for (question, replies) in questions.iter().zip(replies) {
-            let answer = answers.as_ref().map(|answers| answers.get(&question.subject()).unwrap_or(&omitted));
-            replies.into_iter().for_each(|reply| drop(reply.send(answer.map_err(Clone::clone).cloned().flatten())));
+            let answer = match &mut answers {
+                Ok(answers) => answers.remove(&question.subject()).unwrap_or_else(omitted),
+                Err(error) => Err(error.clone()),
+            };
+            std::iter::repeat_n(answer, replies.len())
+                .zip(replies)
+                .for_each(|(answer, reply)| drop(reply.send(answer)));
         }
     }
 }

@@ -56,9 +56,9 @@ impl Question for Settings {
         self.0.clone()
     }
 
-    /// Each topic brings dozens of settings.
+    /// Each topic brings dozens of settings, which take 15 KB while they are decoded.
     fn weight(&self) -> usize {
-        5
+        20
     }
 
     async fn ask(connection: &Connection, questions: &[Self]) -> Result<Answers<Self>> {

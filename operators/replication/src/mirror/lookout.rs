@@ -18,6 +18,8 @@ use crate::state::passing;
 
 /// It looks this soon after any change, and ever more rarely while there is none.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
+/// A takeover has just seen the end, and thousands of idle lanes may open at once.
+const FIRST_PAUSE: Duration = Duration::from_secs(5);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 pub(super) struct Lookout {
@@ -47,8 +49,8 @@ impl Lookout {
             partition: writer.landed.partition.clone(),
             signature: writer.signature.clone(),
         };
-        let watched = Arc::new(watched);
-        Self { watched, is_settled: has_fenced, is_idle: false, unfenced: None, pause: SHORTEST_PAUSE, look: None }
+        let (watched, pause) = (Arc::new(watched), if has_fenced { SHORTEST_PAUSE } else { FIRST_PAUSE });
+        Self { watched, is_settled: has_fenced, is_idle: false, unfenced: None, pause, look: None }
     }
 
     /// The lane has nothing to send and nothing in flight. A fence holds only while the broker remembers the producer.
@@ -89,7 +91,8 @@ impl Lookout {
 impl Watched {
     async fn end_after(self: Arc<Self>, pause: Duration, mark: Offset, unfenced: Option<Known>) -> Result<Offset> {
         sleep(pause).await;
-        match self.look(mark, unfenced).await {
+        // Boxed, since most of the time goes by in the pause.
+        match Box::pin(self.look(mark, unfenced)).await {
             Ok(Some(end)) => Ok(end),
             Ok(None) => Err(anyhow!("an earlier owner has written since the takeover").context(Passing)),
             // A target that does not answer is no reason to reopen an idle lane.

@@ -39,7 +39,7 @@ pub async fn keep_sweeping(link: &Link) -> Result<()> {
 impl View {
     /// All that is saved of the lanes that pass a test.
     pub fn lane_keys(&self, test: impl Fn(&LaneKey) -> bool) -> Vec<Key> {
-        let lanes = self.lanes.iter().filter(|(key, _)| test(key)).flat_map(|(_, lane)| lane.keys.clone());
+        let lanes = self.lanes.iter().filter(|(key, _)| test(key)).flat_map(|(key, lane)| lane.keys(key));
         lanes.chain(self.held.keys().filter(|key| test(&key.lane)).cloned().map(Key::Held)).collect()
     }
 

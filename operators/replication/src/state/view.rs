@@ -11,7 +11,8 @@ use twinlog_engine::operator::Saved;
 
 use super::events::{Arrival, Orphans, PartitionKey};
 use super::format::{
-    Claim, Entry, GroupKey, Held, HeldKey, Key, LaneKey, Ownership, SiteKey, TopicIds, TopicKey, TopicPair,
+    Claim, Entry, GroupKey, Held, HeldKey, Key, LaneKey, Ownership, SiteKey, TopicIds, TopicKey, TopicPair, decode,
+    encode,
 };
 use super::pulse::{Pulse, PulseKey};
 use crate::runs::{Marks, Runs};
@@ -38,10 +39,46 @@ pub struct View {
 #[derive(Default)]
 pub struct LaneState {
     pub claim: Option<Claim>,
-    checkpoint: Option<(u64, Saved)>,
+    /// Encoded, which takes a fraction of the memory.
+    checkpoint: Option<(u64, Box<[u8]>)>,
     pub published: Option<Published>,
     /// The keys that are in the log, so that superseded ones can be removed.
-    pub(super) keys: Vec<Key>,
+    keys: Vec<TermKey>,
+}
+
+/// A lane's [`Key`], without the lane.
+#[derive(Clone, Copy, PartialEq)]
+struct TermKey {
+    term: u64,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Claim { claimant: u64 },
+    Checkpoint,
+    Runs { is_recent: bool },
+}
+
+impl TermKey {
+    fn of(key: &Key) -> Option<(&LaneKey, Self)> {
+        let kind = match *key {
+            Key::Claim { claimant, .. } => Kind::Claim { claimant },
+            Key::Checkpoint { .. } => Kind::Checkpoint,
+            _ => Kind::Runs { is_recent: matches!(key, Key::RecentRuns { .. }) },
+        };
+        key.term().map(|(lane, term)| (lane, Self { term, kind }))
+    }
+
+    fn in_lane(self, lane: &LaneKey) -> Key {
+        let (lane, term) = (lane.clone(), self.term);
+        match self.kind {
+            Kind::Claim { claimant } => Key::Claim { lane, term, claimant },
+            Kind::Checkpoint => Key::Checkpoint { lane, term },
+            Kind::Runs { is_recent: false } => Key::Runs { lane, term },
+            Kind::Runs { is_recent: true } => Key::RecentRuns { lane, term },
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -54,7 +91,12 @@ pub struct Published {
 
 impl LaneState {
     pub fn saved(&self) -> Option<Saved> {
-        self.checkpoint.as_ref().map(|(_, saved)| saved.clone())
+        self.checkpoint.as_ref().map(|(_, saved)| decode(saved).expect("the view encoded it"))
+    }
+
+    /// The keys that it has in the log.
+    pub(super) fn keys(&self, lane: &LaneKey) -> impl Iterator<Item = Key> {
+        self.keys.iter().map(|key| key.in_lane(lane))
     }
 
     /// The lane's runs, unless they were made for other topics of the same name.
@@ -65,11 +107,10 @@ impl LaneState {
 
 impl View {
     pub(crate) fn apply(&mut self, entry: Entry) -> Result<()> {
-        let key = entry.key();
-        if let Some((lane, _)) = key.term() {
+        if let Some((lane, key)) = TermKey::of(&entry.key()) {
             let keys = &mut self.lane(lane.clone()).keys;
             keys.retain(|other| *other != key);
-            keys.extend((!matches!(entry, Entry::Removed(_))).then(|| key.clone()));
+            keys.extend((!matches!(entry, Entry::Removed(_))).then_some(key));
             if keys.is_empty() {
                 self.lanes.remove(lane);
             }
@@ -85,7 +126,7 @@ impl View {
             Entry::Checkpoint(lane, term, saved) => {
                 let current = &mut self.lane(lane).checkpoint;
                 if current.as_ref().is_none_or(|(current, _)| term >= *current) {
-                    *current = Some((term, saved));
+                    *current = Some((term, encode(&saved).into()));
                 }
             }
             Entry::Runs(lane, term, all) => {
@@ -146,13 +187,10 @@ impl View {
 
     /// The keys of earlier terms that an entry with this key makes useless.
     pub(super) fn superseded_by(&self, key: &Key) -> Vec<Key> {
-        let Some((lane, term)) = key.term() else { return Vec::new() };
-        let kind = |key: &Key| match key {
-            Key::Runs { .. } | Key::RecentRuns { .. } => None,
-            key => Some(discriminant(key)),
-        };
+        let Some((lane, new)) = TermKey::of(key) else { return Vec::new() };
         let keys = self.lanes.get(lane).into_iter().flat_map(|lane| &lane.keys);
-        keys.filter(|old| kind(old) == kind(key) && old.term().is_some_and(|(_, old)| old < term)).cloned().collect()
+        let old = keys.filter(|old| discriminant(&old.kind) == discriminant(&new.kind) && old.term < new.term);
+        old.map(|old| old.in_lane(lane)).collect()
     }
 
     fn lane(&mut self, key: LaneKey) -> &mut LaneState {
