@@ -47,6 +47,10 @@ pub trait Client: Send + Sync {
     /// The offset at a place in a partition.
     async fn offset(&self, partition: &Partition, place: Place) -> Result<Offset>;
 
+    /// The high watermarks of many partitions, for a caller that asks again soon. It tries once, and gives `None` where
+    /// the leader refuses or is slow to answer.
+    async fn ends(&self, partitions: &[Partition]) -> Vec<Option<Offset>>;
+
     /// Where the partition's records of `leader_epoch` and earlier end.
     async fn end_of_epoch(&self, partition: &Partition, leader_epoch: i32) -> Result<EpochEnd>;
 
@@ -208,7 +212,7 @@ pub struct NewTopic {
 }
 
 /// A group's position in one partition.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Commit {
     pub topic: Arc<str>,
     pub index: i32,

@@ -77,6 +77,10 @@ impl Client for Kafka {
         self.cluster.offset(partition, place).await
     }
 
+    async fn ends(&self, partitions: &[Partition]) -> Vec<Option<Offset>> {
+        self.cluster.ends(partitions).await
+    }
+
     async fn end_of_epoch(&self, partition: &Partition, leader_epoch: i32) -> Result<EpochEnd> {
         self.cluster.end_of_epoch(partition, leader_epoch).await
     }

@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::coalesce::{Answers, Question};
+use super::topics::metadata_of;
 use super::{Broker, COMMIT_LINKS};
 use crate::cluster::Cluster;
 use crate::view::View;
@@ -50,10 +51,17 @@ impl Groups {
             let response = broker.lookups.connection().await?.call(ListGroupsRequest::default()).await?;
             self.cluster.name().check(response.error_code, "to list its groups", None).map(|()| response.groups)
         };
-        let list_all = async |view: Arc<View>| try_join_all(view.brokers.values().map(|broker| list(broker))).await;
-        let mut groups = HashMap::new();
-        // A view from now, since a broker that has just come back takes its groups with it.
-        for group in self.cluster.retrying(Some(Instant::now()), list_all).await?.into_iter().flatten() {
+        let list_all = async |mut view: Arc<View>| {
+            // A broker that has just come back takes its groups with it. Asking for the brokers alone costs little.
+            let now = view.controller()?.lookups.connection().await?.call(metadata_of([].into_iter())).await?;
+            if now.brokers.iter().any(|broker| !view.brokers.contains_key(&broker.node_id.0)) {
+                view = self.cluster.view(Some(Instant::now())).await?;
+            }
+            try_join_all(view.brokers.values().map(|broker| list(broker))).await
+        };
+        let listed = self.cluster.retrying(None, list_all).await?;
+        let mut groups = HashMap::with_capacity(listed.iter().map(Vec::len).sum());
+        for group in listed.into_iter().flatten() {
             if protocols.contains(&&*group.protocol_type) {
                 // Two brokers may list a group while it moves.
                 *groups.entry(group.group_id.to_string()).or_default() |= !MEMBERLESS.contains(&&*group.group_state);

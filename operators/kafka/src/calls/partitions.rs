@@ -1,13 +1,17 @@
 //! Questions for a partition's leader.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
+use futures::future::join_all;
 use kafka_protocol::messages::describe_producers_request::TopicRequest;
 use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
 use kafka_protocol::messages::offset_for_leader_epoch_request::{OffsetForLeaderPartition, OffsetForLeaderTopic};
 use kafka_protocol::messages::{
     BrokerId, DescribeProducersRequest, ListOffsetsRequest, OffsetForLeaderEpochRequest, TopicName,
 };
+use tokio::time::timeout;
 use twinlog_engine::Offset;
 use twinlog_engine::operator::Partition;
 
@@ -21,6 +25,7 @@ const CONSUMER: BrokerId = BrokerId(-1);
 /// The timestamps that stand for a log's two ends.
 const EARLIEST: i64 = -2;
 const LATEST: i64 = -1;
+const WAIT_FOR_ENDS: Duration = Duration::from_secs(3);
 
 impl Cluster {
     pub async fn offset(&self, partition: &Partition, place: Place) -> Result<Offset> {
@@ -35,6 +40,30 @@ impl Cluster {
                 Ok(if found < 0 { end } else { found })
             }
         }
+    }
+
+    /// One request to each leader, which costs far less than a call for each partition.
+    pub async fn ends(&self, partitions: &[Partition]) -> Vec<Option<Offset>> {
+        let (mut ends, mut by_leader) = (vec![None; partitions.len()], BTreeMap::new());
+        let Ok(view) = self.view(None).await else { return ends };
+        for (place, partition) in partitions.iter().enumerate() {
+            let Ok(leader) = view.leader(partition) else { continue };
+            let (_, places, questions) =
+                by_leader.entry(&leader.broker.address).or_insert((leader.broker, Vec::new(), Vec::new()));
+            places.push(place);
+            questions
+                .push(leader.question(partition, OffsetAt { timestamp: LATEST, isolation: Isolation::Uncommitted }));
+        }
+        let requests = by_leader.values().map(|(broker, _, questions)| {
+            timeout(WAIT_FOR_ENDS, async { About::ask(&*broker.lookups.connection().await?, questions).await })
+        });
+        for ((_, places, questions), answers) in by_leader.values().zip(join_all(requests).await) {
+            let Ok(Ok(answers)) = answers else { continue };
+            for (&place, question) in places.iter().zip(questions) {
+                ends[place] = answers.get(&question.subject()).and_then(|end| end.as_ref().ok()).copied();
+            }
+        }
+        ends
     }
 
     pub async fn end_of_epoch(&self, partition: &Partition, leader_epoch: i32) -> Result<EpochEnd> {
@@ -70,8 +99,11 @@ impl Leader<'_> {
     where
         About<W>: Question<Answer = A>,
     {
-        let (topic, index) = (partition.topic.clone(), partition.index);
-        self.broker.ask(About { topic, index, leader_epoch: self.epoch, what }).await
+        self.broker.ask(self.question(partition, what)).await
+    }
+
+    fn question<W>(&self, partition: &Partition, what: W) -> About<W> {
+        About { topic: partition.topic.clone(), index: partition.index, leader_epoch: self.epoch, what }
     }
 }
 

@@ -8,13 +8,13 @@ use twinlog_engine::pipeline::Assignor;
 use twinlog_kafka::{BrokerFacts, Certificate, ClusterConfig, Metadata, Probe, inspect};
 
 use super::Direction;
-use super::report::{Cluster, Findings, Kind, is_denied};
+use super::report::{Cluster, Findings, Kind};
 use super::settings::cleans_by;
 use super::survey::Survey;
 use crate::clock;
 use crate::link_id::Origin;
 use crate::sites::Site;
-use crate::state::STATE_TOPIC;
+use crate::state::{STATE_TOPIC, is_denied};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 /// Time enough to renew a certificate.

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use parking_lot::Mutex;
 use serde::Serialize;
 use twinlog_engine::Error;
-use twinlog_kafka::ResponseError::{ClusterAuthorizationFailed, GroupAuthorizationFailed, TopicAuthorizationFailed};
+
+use crate::state::is_denied;
 
 #[derive(Serialize)]
 pub struct Report {
@@ -126,9 +127,4 @@ impl Findings {
         let all = std::mem::take(&mut *self.0.lock()).into_iter();
         all.map(|((level, kind, problem, fix), subjects)| Finding { level, kind, subjects, problem, fix }).collect()
     }
-}
-
-pub(super) fn is_denied(error: &Error) -> bool {
-    let code = error.downcast_ref::<twinlog_kafka::Error>().and_then(twinlog_kafka::Error::code);
-    matches!(code, Some(TopicAuthorizationFailed | GroupAuthorizationFailed | ClusterAuthorizationFailed))
 }

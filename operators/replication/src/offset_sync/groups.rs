@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use tokio::time::{Instant, sleep};
 use tracing::info;
+use twinlog_engine::operator::Partition;
 use twinlog_engine::run::Share;
 use twinlog_engine::{Error, Result};
 use twinlog_kafka::ResponseError::{IllegalGeneration, UnknownMemberId};
@@ -14,46 +15,84 @@ use twinlog_kafka::ResponseError::{IllegalGeneration, UnknownMemberId};
 use super::OffsetSync;
 use super::plan::{Plan, Seen};
 use super::replays::Replays;
-use super::round::Round;
+use super::resting::Resting;
+use super::round::{Owned, Round};
 use super::survey::{ask_all, retell};
 use crate::pulse::Pulses;
-use crate::state::{Freshness, GroupKey, Laggard, View, passing};
+use crate::state::{Changed, Changes, Freshness, GroupKey, Laggard, View, passing};
 use crate::troubles::Troubles;
 
 const EVERY: Duration = Duration::from_millis(400);
 
+/// What one round leaves for the next.
+struct Memory {
+    /// When each third cluster may be asked again.
+    rested: Vec<Instant>,
+    changes: [Changes; 2],
+    resting: Resting,
+    seen: Seen,
+    troubles: Troubles,
+    replays: Replays,
+}
+
 impl OffsetSync {
     pub(super) async fn keep_groups_placed(&self, share: &Share) -> Result<()> {
-        let (name, target) = (&self.name, self.link.to.name());
-        let mut rested = vec![Instant::now(); self.others.len()];
-        let (mut seen, mut troubles, mut replays) = (Seen::default(), Troubles::default(), Replays::default());
+        let (rested, (resting, seen, troubles, replays)) =
+            (vec![Instant::now(); self.others.len()], Default::default());
+        let changes = [&self.link.from, &self.link.to].map(|site| site.state.changes());
+        let mut memory = Memory { rested, changes, resting, seen, troubles, replays };
         loop {
-            let (partitions, started) = (share.partitions(), Instant::now());
+            let partitions = share.partitions();
+            let owned = Owned::new(&partitions);
             self.demand.lanes.store(partitions.len(), Relaxed);
-            // Whatever appears while nobody looks is taken as having been there from the start.
-            let before = std::mem::take(&mut seen);
-            if !partitions.is_empty() && !self.groups.is_empty() {
-                let looked = SystemTime::now();
-                let round = Round::look(self, &partitions, None, &mut rested).await?;
-                *self.demand.readers.lock() = round.readers();
-                // After a rebalance or a pause, another worker may already know better.
-                if share.lease().is_held() && Arc::ptr_eq(&partitions, &share.partitions()) {
-                    let plan = Plan::new(&round, &before);
-                    seen = Seen::in_round(&round, partitions.clone());
-                    let mut failures = self.carry_out(&plan, share).await;
-                    failures.extend(plan.failures);
-                    self.note_freshness(looked, &failures);
-                    let subjects =
-                        failures.into_iter().map(|(group, error)| (format!("group {group} is not synced"), error));
-                    troubles.update(name, subjects);
-                    plan.moved.iter().for_each(|group| info!("{name}: group {group} has moved to {target}"));
-                    for (group, records) in replays.update(plan.replays) {
-                        info!("{name}: group {group} would replay {records} records on {target}");
-                    }
+            memory.resting = Resting::default();
+            while Arc::ptr_eq(&partitions, &share.partitions()) {
+                let started = Instant::now();
+                let has_work = !partitions.is_empty() && !self.groups.is_empty();
+                if !(has_work && self.go_round(share, &partitions, &owned, &mut memory).await?) {
+                    // Whatever appears while nobody looks is taken as having been there from the start.
+                    (memory.seen, memory.resting) = Default::default();
                 }
+                sleep(EVERY.saturating_sub(started.elapsed()).max(EVERY / 2)).await;
             }
-            sleep(EVERY.saturating_sub(started.elapsed()).max(EVERY / 2)).await;
         }
+    }
+
+    /// Returns whether it could act on what it saw.
+    async fn go_round(
+        &self,
+        share: &Share,
+        partitions: &Arc<[Partition]>,
+        owned: &Owned<'_>,
+        memory: &mut Memory,
+    ) -> Result<bool> {
+        let (name, target, began) = (&self.name, self.link.to.name(), SystemTime::now());
+        let (listed, mut changed) = (self.list_groups().await?, Changed::take(&mut memory.changes));
+        let resting = memory.resting.sift(&listed, &mut changed).await;
+        let round = Round::look(self, owned, listed, |group| !resting.contains(group), &mut memory.rested).await;
+        // Only in a topic that has changed were all groups looked at. Its runs are also the ones that grow.
+        self.demand.note_readers(round.readers(|topic| changed.includes(topic)), changed.is_all);
+        // After a rebalance or a pause, another worker may already know better.
+        if !share.lease().is_held() || !Arc::ptr_eq(partitions, &share.partitions()) {
+            return Ok(false);
+        }
+
+        let mut plan = Plan::new(&round, &memory.seen);
+        memory.seen.update(&round, partitions.clone(), &resting);
+        let mut failures = self.carry_out(&plan, share).await;
+        failures.append(&mut plan.failures);
+        self.note_freshness(memory.resting.in_sync_at().map_or(began, |time| time.min(began)), &failures);
+        memory.resting.add(&round, |group| {
+            !(plan.recorded.contains(group) || plan.commits.contains_key(group) || failures.contains_key(group))
+        });
+
+        let subjects = failures.into_iter().map(|(group, error)| (format!("group {group} is not synced"), error));
+        memory.troubles.update(name, subjects);
+        plan.moved.iter().for_each(|group| info!("{name}: group {group} has moved to {target}"));
+        for (group, records) in memory.replays.update(&plan.replays, &resting) {
+            info!("{name}: group {group} would replay {records} records on {target}");
+        }
+        Ok(true)
     }
 
     /// All groups but the failed ones are now as they were at `looked`.

@@ -6,6 +6,7 @@ mod placing;
 mod plan;
 mod publish;
 mod replays;
+mod resting;
 mod round;
 mod routes;
 mod sides;

@@ -1,6 +1,6 @@
 //! What one round of group sync should record and commit. It reads nothing itself, and changes nothing.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -19,6 +19,8 @@ use crate::state::{Arrival, Entry, GroupKey, Key, Mover};
 pub(super) struct Plan {
     /// What to record in each slot.
     pub entries: BTreeMap<usize, Vec<Entry>>,
+    /// The groups that those entries are about.
+    pub recorded: HashSet<Arc<str>>,
     /// For each group, its commits, each with the term that must have been recorded first.
     pub commits: BTreeMap<Arc<str>, Vec<(GroupKey, u64, Commit)>>,
     /// The groups that have just moved to the target.
@@ -28,22 +30,27 @@ pub(super) struct Plan {
     pub failures: BTreeMap<Arc<str>, Error>,
 }
 
-/// What the last round saw on the target, to tell an offset that has appeared from one that was there at the start.
+/// What the last looks saw on the target, to tell an offset that has appeared from one that was there at the start.
 #[derive(Default)]
 pub(super) struct Seen {
     partitions: Arc<[Partition]>,
-    offsets: HashSet<GroupKey>,
-    unread: HashSet<Arc<str>>,
+    /// Where each group had offsets, or `None` if they could not be read.
+    offsets: HashMap<Arc<str>, Option<Vec<GroupKey>>>,
 }
 
 impl Seen {
-    pub(super) fn in_round(round: &Round, partitions: Arc<[Partition]>) -> Self {
-        let (offsets, unread) = (round.target.commits.keys().cloned(), round.target.unread_groups.keys().cloned());
-        Self { partitions, offsets: offsets.collect(), unread: unread.collect() }
+    pub(super) fn update(&mut self, round: &Round, partitions: Arc<[Partition]>, resting: &HashSet<Arc<str>>) {
+        self.partitions = partitions;
+        self.offsets.retain(|group, _| resting.contains(group));
+        for key in round.target.commits.keys() {
+            self.offsets.entry(key.group.clone()).or_default().get_or_insert_default().push(key.clone());
+        }
+        self.offsets.extend(round.target.unread_groups.keys().map(|group| (group.clone(), None)));
     }
 
     fn lacked(&self, key: &GroupKey, source: &Partition) -> bool {
-        !self.offsets.contains(key) && !self.unread.contains(&key.group) && self.partitions.contains(source)
+        let may_have_had = |keys: &Option<Vec<_>>| keys.as_ref().is_none_or(|keys| keys.contains(key));
+        !self.offsets.get(&key.group).is_some_and(may_have_had) && self.partitions.contains(source)
     }
 }
 
@@ -109,6 +116,7 @@ impl Plan {
     }
 
     fn record(&mut self, key: &GroupKey, entry: Entry) {
+        self.recorded.insert(key.group.clone());
         self.entries.entry(key.slot()).or_default().push(entry);
     }
 }

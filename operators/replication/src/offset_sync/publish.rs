@@ -22,7 +22,15 @@ const LANE_RUNS: (usize, usize) = (64, 4096);
 #[derive(Default)]
 pub(super) struct Demand {
     pub lanes: AtomicUsize,
-    pub readers: Mutex<HashMap<Partition, Readers>>,
+    readers: Mutex<HashMap<Partition, Readers>>,
+}
+
+impl Demand {
+    /// Takes in the readers of some partitions, or of all.
+    pub(super) fn note_readers(&self, readers: HashMap<Partition, Readers>, is_all: bool) {
+        let mut known = self.readers.lock();
+        if is_all { *known = readers } else { known.extend(readers) }
+    }
 }
 
 pub struct PublishRuns {

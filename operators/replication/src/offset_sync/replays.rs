@@ -1,6 +1,6 @@
 //! Tells, for a group that has stopped, how many records it would read again if it moved.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,6 +13,7 @@ const QUIET_TIME: Duration = Duration::from_secs(60);
 #[derive(Default)]
 pub(super) struct Replays(BTreeMap<Arc<str>, Replay>);
 
+#[derive(Default)]
 struct Replay {
     last: Offset,
     told: Option<(Offset, Instant)>,
@@ -20,16 +21,24 @@ struct Replay {
 
 impl Replays {
     /// Takes one round's figures, and returns those worth telling: new ones that have held for two rounds.
-    pub(super) fn update(&mut self, figures: BTreeMap<Arc<str>, Offset>) -> Vec<(Arc<str>, Offset)> {
-        let (mut earlier, mut news) = (std::mem::take(&mut self.0), Vec::new());
-        for (group, records) in figures {
-            let mut replay = earlier.remove(&group).unwrap_or(Replay { last: 0, told: None });
+    /// A group that is `resting` keeps its figure.
+    pub(super) fn update(
+        &mut self,
+        figures: &BTreeMap<Arc<str>, Offset>,
+        resting: &HashSet<Arc<str>>,
+    ) -> Vec<(Arc<str>, Offset)> {
+        for (group, _) in figures.iter().filter(|(_, records)| **records > 0) {
+            self.0.entry(group.clone()).or_default();
+        }
+        self.0.retain(|group, _| figures.contains_key(group) || resting.contains(group));
+        let mut news = Vec::new();
+        for (group, replay) in &mut self.0 {
+            let records = figures.get(group).copied().unwrap_or(replay.last);
             let is_due = replay.told.is_none_or(|(told, at)| told != records && at.elapsed() >= QUIET_TIME);
             if std::mem::replace(&mut replay.last, records) == records && records > 0 && is_due {
                 replay.told = Some((records, Instant::now()));
                 news.push((group.clone(), records));
             }
-            self.0.insert(group, replay);
         }
         news
     }

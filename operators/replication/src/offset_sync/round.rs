@@ -6,10 +6,9 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use tokio::time::{Instant, timeout};
+use twinlog_engine::Result;
 use twinlog_engine::operator::{Partition, slot_of};
 use twinlog_engine::pipeline::Patterns;
-use twinlog_engine::{Error, Result};
-use twinlog_kafka::ResponseError;
 
 use super::OffsetSync;
 use super::placing::Placing;
@@ -17,7 +16,7 @@ use super::sides::Side;
 use super::survey::{Survey, ask_all, retell};
 use crate::runs::Readers;
 use crate::sites::Site;
-use crate::state::{GroupKey, PIPELINE_SLOT, View};
+use crate::state::{GroupKey, PIPELINE_SLOT, View, is_denied};
 
 /// A third cluster that takes longer than this is left out for a while, so that it cannot delay the other two.
 const WAIT_FOR_OTHERS: Duration = Duration::from_secs(1);
@@ -31,16 +30,42 @@ pub struct Round<'a> {
     pub source: Survey<'a>,
     pub target: Survey<'a>,
     pub others: Vec<Survey<'a>>,
-    /// Each group's partitions that this worker owns, with an offset or a record on either side.
+    /// The groups that were looked at.
+    pub(super) groups: BTreeSet<Arc<str>>,
+    /// Their partitions that this worker owns, with an offset or a record on either side.
     pub positions: BTreeMap<GroupKey, &'a Partition>,
     /// For each of those partitions: `None` if another pipeline copies it.
     placing: HashMap<&'a Partition, Result<Option<Placing>>>,
 }
 
+/// The partitions that rounds are about.
+pub(super) struct Owned<'a> {
+    by_name: HashMap<(&'a str, i32), &'a Partition>,
+    slots: BTreeSet<usize>,
+}
+
+impl<'a> Owned<'a> {
+    pub(super) fn new(partitions: &'a [Partition]) -> Self {
+        Self {
+            by_name: partitions.iter().map(|it| ((&*it.topic, it.index), it)).collect(),
+            slots: partitions.iter().map(|it| slot_of(&it.topic, it.index)).collect(),
+        }
+    }
+}
+
+impl OffsetSync {
+    /// How a round begins: the groups and their members, on the source and on the target.
+    pub(super) async fn list_groups(&self) -> Result<[Survey<'_>; 2]> {
+        tokio::try_join!(Survey::list(&self.link.from), Survey::list(&self.link.to)).map(Into::into)
+    }
+}
+
 impl<'a> Round<'a> {
     /// One look for a command, at the groups that it wants among those that the node covers.
     pub async fn once(node: &'a OffsetSync, partitions: &'a [Partition], wanted: Option<&Patterns>) -> Result<Self> {
-        let mut round = Self::look(node, partitions, wanted, &mut vec![Instant::now(); node.others.len()]).await?;
+        let is_wanted = |group: &str| wanted.is_none_or(|wanted| wanted.matches(group));
+        let (listed, mut rested) = (node.list_groups().await?, vec![Instant::now(); node.others.len()]);
+        let mut round = Self::look(node, &Owned::new(partitions), listed, is_wanted, &mut rested).await;
         let complete = async |(source, placing): (&&Partition, &mut Result<Option<Placing>>)| {
             if let Ok(Some(found)) = placing
                 && let Err(error) = found.find_source_starts(node, source).await
@@ -55,16 +80,15 @@ impl<'a> Round<'a> {
     /// `rested` says when each third cluster may be asked again.
     pub(super) async fn look(
         node: &'a OffsetSync,
-        partitions: &'a [Partition],
-        wanted: Option<&Patterns>,
+        owned: &Owned<'a>,
+        [mut source, mut target]: [Survey<'a>; 2],
+        is_wanted: impl Fn(&str) -> bool,
         rested: &mut [Instant],
-    ) -> Result<Self> {
-        let covers = |group: &str| node.groups.covers(group) && wanted.is_none_or(|wanted| wanted.matches(group));
-        let (mut source, mut target) = tokio::try_join!(Survey::list(&node.link.from), Survey::list(&node.link.to))?;
-        let owned: HashMap<_, _> = partitions.iter().map(|it| ((it.topic.clone(), it.index), it)).collect();
-        let position = |key: &GroupKey| Some((key.clone(), *owned.get(&(key.topic.clone(), key.index))?));
+    ) -> Self {
+        let covers = |group: &str| is_wanted(group) && node.groups.covers(group);
+        let position = |key: &GroupKey| Some((key.clone(), *owned.by_name.get(&(&*key.topic, key.index))?));
         let mut positions = BTreeMap::new();
-        for slot in partitions.iter().map(|it| slot_of(&it.topic, it.index)).collect::<BTreeSet<_>>() {
+        for &slot in &owned.slots {
             let is_covered = |key: &&GroupKey| covers(&key.group);
             let recorded = |view: &View| positions.extend(view.groups.keys().filter(is_covered).filter_map(position));
             // A damaged slot is reported below, for the groups that have offsets in it.
@@ -92,7 +116,7 @@ impl<'a> Round<'a> {
         let read: BTreeSet<_> = positions.values().copied().collect();
         let placing = ask_all(&read, |partition| Placing::find(node, partition, &source, &target)).await;
         let placing = placing.into_iter().map(|(partition, placing)| (*partition, placing)).collect();
-        Ok(Self { source, target, others, positions, placing })
+        Self { source, target, others, groups, positions, placing }
     }
 
     /// The source's, the target's, and those of the third clusters that answered.
@@ -117,10 +141,10 @@ impl<'a> Round<'a> {
         self.placing[source].as_ref().map(Option::as_ref).map_err(retell)
     }
 
-    /// Where the groups stand in each partition.
-    pub(super) fn readers(&self) -> HashMap<Partition, Readers> {
+    /// Where the groups stand in each partition of some topics.
+    pub(super) fn readers(&self, is_wanted: impl Fn(&str) -> bool) -> HashMap<Partition, Readers> {
         let mut all = HashMap::<Partition, Readers>::new();
-        for (key, &partition) in &self.positions {
+        for (key, &partition) in self.positions.iter().filter(|(key, _)| is_wanted(&key.topic)) {
             let readers = all.entry(partition.clone()).or_default();
             readers.source.extend(self.source.commits.get(key).map(|commit| commit.offset));
             readers.target.extend(self.target.commits.get(key).map(|commit| commit.offset));
@@ -151,9 +175,4 @@ async fn survey_others<'a>(
         survey
     });
     join_all(surveys).await.into_iter().flatten().collect()
-}
-
-fn is_denied(error: &Error) -> bool {
-    let code = error.downcast_ref::<twinlog_kafka::Error>().and_then(|error| error.code());
-    code == Some(ResponseError::TopicAuthorizationFailed)
 }

@@ -26,6 +26,10 @@ impl Backlog {
         self.copied_until
     }
 
+    pub(super) fn is_behind(&self) -> bool {
+        self.ends.back().is_some_and(|(end, _)| *end > self.copied)
+    }
+
     pub(super) fn grow(&mut self, end: Offset, at: SystemTime) {
         self.ends.retain(|(earlier, _)| *earlier < end);
         if self.ends.len() == MOST_SAMPLES {

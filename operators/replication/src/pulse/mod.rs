@@ -5,7 +5,7 @@ mod backlog;
 mod pulses;
 mod uncopied;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -23,7 +23,7 @@ use crate::checkpoint::worker_group;
 use crate::link::Link;
 use crate::mesh::answers;
 use crate::offset_sync::ask_all;
-use crate::state::{Entry, Freshness, Key, Laggard, PIPELINE_SLOT, Pulse, PulseKey, View};
+use crate::state::{Changed, Changes, Entry, Freshness, Key, Laggard, PIPELINE_SLOT, Pulse, PulseKey, View};
 
 const EVERY: Duration = Duration::from_secs(1);
 const WAIT_FOR_SOURCE: Duration = Duration::from_secs(3);
@@ -45,7 +45,10 @@ pub struct Reporter {
 /// What a worker has seen of the source.
 struct Watch {
     backlogs: HashMap<Partition, Backlog>,
+    /// The partitions that `backlogs` was last cut down to.
+    owned: Arc<[Partition]>,
     contact: SystemTime,
+    changes: Changes,
 }
 
 impl Reporter {
@@ -72,7 +75,8 @@ impl Reporter {
     }
 
     async fn keep_beating<T>(&self, share: &Share) -> T {
-        let mut watch = Watch { backlogs: HashMap::new(), contact: SystemTime::now() };
+        let (contact, changes) = (SystemTime::now(), self.link.to.state.changes());
+        let mut watch = Watch { backlogs: HashMap::new(), owned: Arc::default(), contact, changes };
         loop {
             if let Err(error) = self.beat(&share.partitions(), &mut watch).await {
                 debug!("{}: no pulse: {error:#}", self.key.link);
@@ -81,26 +85,49 @@ impl Reporter {
         }
     }
 
-    async fn beat(&self, partitions: &[Partition], watch: &mut Watch) -> Result<()> {
-        let (earlier, last_contact) = (Pulses::read(&self.link, &self.key.link)?, watch.contact);
-        let (asked, owned) = (SystemTime::now(), partitions.iter().collect::<BTreeSet<_>>());
-        let spans = ask_all(&owned, |partition| self.link.uncopied_span(partition));
-        for (partition, span) in timeout(WAIT_FOR_SOURCE, spans).await.unwrap_or_default() {
-            let Ok(span) = span else { continue };
-            let inherited = || earlier.for_partition(partition).and_then(|pulse| pulse.topics.of(&partition.topic));
-            let backlog = watch.backlogs.entry((*partition).clone());
-            backlog.or_insert_with(|| Backlog::new(inherited().unwrap_or(asked), span.start)).grow(span.end, asked);
+    /// Notes where the partitions ended at the time `asked`.
+    async fn look(&self, partitions: &Arc<[Partition]>, asked: SystemTime, earlier: &Pulses, watch: &mut Watch) {
+        let (source, mut new) = (&self.link.from.client, BTreeSet::new());
+        for (partition, end) in partitions.iter().zip(source.ends(partitions).await) {
+            let Some(end) = end else { continue };
+            match watch.backlogs.get_mut(partition) {
+                Some(backlog) => {
+                    backlog.grow(end, asked);
+                    watch.contact = asked;
+                }
+                None => drop(new.insert((partition, end))),
+            }
+        }
+        let starts = ask_all(&new, |(partition, _)| self.link.next_to_copy(partition));
+        for (&(partition, end), start) in timeout(WAIT_FOR_SOURCE, starts).await.unwrap_or_default() {
+            let Ok(start) = start else { continue };
+            let inherited = earlier.for_partition(partition).and_then(|pulse| pulse.topics.of(&partition.topic));
+            let backlog = Backlog::new(inherited.unwrap_or(asked), start);
+            watch.backlogs.entry(partition.clone()).or_insert(backlog).grow(end, asked);
             watch.contact = asked;
         }
         // While the source is silent, nobody could learn its ends again.
-        if watch.contact == asked || !watch.backlogs.is_empty() && answers(&self.link.from).await.is_ok() {
+        if !Arc::ptr_eq(partitions, &watch.owned)
+            && (watch.contact == asked || watch.backlogs.is_empty() || answers(&self.link.from).await.is_ok())
+        {
+            let owned: HashSet<_> = partitions.iter().collect();
             watch.backlogs.retain(|partition, _| owned.contains(partition));
+            watch.owned = partitions.clone();
         }
+    }
+
+    async fn beat(&self, partitions: &Arc<[Partition]>, watch: &mut Watch) -> Result<()> {
+        let (earlier, last_contact) = (Pulses::read(&self.link, &self.key.link)?, watch.contact);
+        let asked = SystemTime::now();
+        self.look(partitions, asked, &earlier, watch).await;
 
         let (mut uncopied, mut slots, mut behind) = (0, 0, BTreeMap::new());
+        let changed = Changed::take([&mut watch.changes]);
         for (partition, backlog) in &mut watch.backlogs {
             // A damaged slot is reported by its lanes.
-            let span = backlog.shrink(self.link.copied(partition).unwrap_or(None));
+            let copied = (changed.includes(&partition.topic) || backlog.is_behind())
+                .then(|| self.link.copied(partition).unwrap_or(None));
+            let span = backlog.shrink(copied.flatten());
             uncopied += self.link.own_records_in(partition, span);
             slots |= 1 << slot_of(&partition.topic, partition.index);
             if backlog.copied_until() < last_contact {

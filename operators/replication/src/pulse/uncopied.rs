@@ -15,11 +15,14 @@ impl Link {
     /// From the next offset to copy to the source's end. An open transaction counts, since it holds the copy up.
     pub async fn uncopied_span(&self, source: &Partition) -> Result<Range<Offset>> {
         let end = self.from.client.offset(source, Place::End(Isolation::Uncommitted)).await?;
-        let start = match self.copied(source)? {
-            Some(copied) => copied,
-            None => self.from.client.offset(source, Place::Start).await?,
-        };
-        Ok(start..end)
+        Ok(self.next_to_copy(source).await?..end)
+    }
+
+    pub(super) async fn next_to_copy(&self, source: &Partition) -> Result<Offset> {
+        match self.copied(source)? {
+            Some(copied) => Ok(copied),
+            None => Ok(self.from.client.offset(source, Place::Start).await?),
+        }
     }
 
     /// The next offset to copy. `None` if nothing is saved for the two topics as they are now.

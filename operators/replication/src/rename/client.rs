@@ -103,6 +103,10 @@ impl Client for Renamed {
         self.real.offset(&self.names.real_partition(partition), place).await
     }
 
+    async fn ends(&self, partitions: &[Partition]) -> Vec<Option<Offset>> {
+        self.real.ends(&Vec::from_iter(partitions.iter().map(|partition| self.names.real_partition(partition)))).await
+    }
+
     async fn end_of_epoch(&self, partition: &Partition, leader_epoch: i32) -> Result<EpochEnd> {
         self.real.end_of_epoch(&self.names.real_partition(partition), leader_epoch).await
     }

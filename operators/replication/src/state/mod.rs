@@ -4,6 +4,7 @@
 //! always see whether another came first.
 
 mod append;
+mod changes;
 mod events;
 mod follow;
 mod format;
@@ -17,17 +18,20 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
 use futures::future::try_join_all;
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::{Notify, mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use twinlog_engine::operator::{Partition, Passing, SLOTS};
 use twinlog_engine::{Offset, Result};
+use twinlog_kafka::ResponseError::{ClusterAuthorizationFailed, GroupAuthorizationFailed, TopicAuthorizationFailed};
 use twinlog_kafka::{Client, Isolation, Place};
 use uuid::Uuid;
 
 use self::append::Append;
+use self::changes::Announcer;
+pub use self::changes::{Changed, Changes};
 pub use self::events::*;
-use self::follow::Followed;
+use self::follow::{Followed, Follower};
 pub use self::format::*;
 pub use self::pulse::*;
 pub use self::sweep::keep_sweeping;
@@ -47,26 +51,29 @@ const ENTRIES_PER_WRITE: usize = 250;
 
 const SETTINGS: [(&str, &str); 5] = [
     ("cleanup.policy", "compact"),
-    // The newest segment is never compacted, and every start reads it.
+    // The newest segment is never compacted, and every start reads it. So the topic holds a few minutes of writes.
     ("segment.bytes", "2097152"),
-    ("segment.ms", "3600000"),
+    ("segment.ms", "60000"),
     ("min.compaction.lag.ms", "60000"),
     ("delete.retention.ms", "3600000"),
 ];
 
 pub struct StateTopic {
     client: Arc<dyn Client>,
+    announcer: Announcer,
     running: OnceLock<(Vec<Slot>, JoinSet<()>)>,
 }
 
 struct Slot {
     followed: watch::Receiver<Followed>,
+    /// Has the follower look for the topic at once.
+    awaited: Arc<Notify>,
     appends: mpsc::UnboundedSender<Append>,
 }
 
 impl StateTopic {
     pub fn new(client: Arc<dyn Client>) -> Arc<Self> {
-        Arc::new(Self { client, running: OnceLock::new() })
+        Arc::new(Self { client, announcer: Announcer::new(), running: OnceLock::new() })
     }
 
     /// Creates the topic, or checks the one that is there.
@@ -158,6 +165,11 @@ impl StateTopic {
         (0..SLOTS).flat_map(|slot| self.read(slot, &look).unwrap_or_default()).collect()
     }
 
+    /// Hears of what is read from now on.
+    pub fn changes(&self) -> Changes {
+        self.announcer.listen()
+    }
+
     /// Waits until a slot's view passes a test.
     pub async fn until(&self, slot: usize, test: impl Fn(&View) -> bool) {
         self.slot(slot).followed.clone().wait_for(|followed| test(&followed.view)).await.ok();
@@ -177,6 +189,7 @@ impl StateTopic {
             if let Some(failure) = failure.filter(|failure| !failure.is_passing()) {
                 return Err(failure.into());
             }
+            self.slot(slot).awaited.notify_one();
             let stalled = || format!("{STATE_TOPIC} on {} cannot be read", self.client.name());
             timeout(STALL_TIME, followed.changed()).await.ok().with_context(stalled).context(Passing)??;
         }
@@ -193,9 +206,11 @@ impl StateTopic {
             let slots = (0..SLOTS).map(|slot| {
                 let ((publish, followed), (appends, queue)) =
                     (watch::channel(Followed::default()), mpsc::unbounded_channel());
-                tasks.spawn(follow::run(self.client.clone(), reader.clone(), slot, publish));
+                let (client, reader, awaited) = (self.client.clone(), reader.clone(), Arc::new(Notify::new()));
+                let announcer = self.announcer.clone();
+                tasks.spawn(Follower { client, reader, slot, publish, announcer, awaited: awaited.clone() }.run());
                 tasks.spawn(append::run(self.client.clone(), slot, queue));
-                Slot { followed, appends }
+                Slot { followed, awaited, appends }
             });
             (slots.collect(), tasks)
         };
@@ -210,4 +225,10 @@ async fn partition(client: &dyn Client, slot: usize) -> twinlog_kafka::Result<Op
 /// Marks the errors that come with an ordinary change of leader, so that they reopen a lane without holding it.
 pub fn passing(error: twinlog_kafka::Error) -> anyhow::Error {
     if error.is_passing() { anyhow::Error::new(error).context(Passing) } else { error.into() }
+}
+
+/// Whether twinlog lacks a right.
+pub fn is_denied(error: &anyhow::Error) -> bool {
+    let code = error.downcast_ref::<twinlog_kafka::Error>().and_then(|error| error.code());
+    matches!(code, Some(TopicAuthorizationFailed | GroupAuthorizationFailed | ClusterAuthorizationFailed))
 }

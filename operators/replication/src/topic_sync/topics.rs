@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use futures::future::{join_all, try_join_all};
+use futures::future::join_all;
 use tokio::time::{Instant, sleep};
 use tracing::info;
 use twinlog_engine::Result;
-use twinlog_engine::operator::{SLOTS, slot_of};
+use twinlog_engine::operator::slot_of;
 use twinlog_kafka::{Metadata, NewTopic, Topic};
 
 use super::settings::portable;
@@ -100,7 +100,8 @@ impl TopicSync {
     }
 
     pub(super) async fn topic_findings(&self) -> Result<Vec<Finding>> {
-        try_join_all((0..SLOTS).map(|slot| self.catch_up(slot))).await?;
+        let on_source = async { if self.is_mutual { self.link.from.state.catch_up_all().await } else { Ok(()) } };
+        tokio::try_join!(on_source, self.link.to.state.catch_up_all())?;
         let (source, target) = self.link.metadata().await?;
         let looks = self.covered(&source, &target).into_iter().map(|name| self.look(name, &source, &target));
         looks.filter_map(|look| look.map(|look| self.finding(&look)).transpose()).collect()

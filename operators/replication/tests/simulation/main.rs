@@ -10,6 +10,7 @@ mod fate;
 mod judge;
 mod kafka;
 mod limits;
+mod rest;
 mod seeds;
 mod storm;
 mod worker;

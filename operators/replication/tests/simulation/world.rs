@@ -31,6 +31,8 @@ pub struct World {
     pub apps: Apps,
     /// Takes in every call and its time.
     pub trace: DefaultHasher,
+    /// How often each call has been made, by its label.
+    pub calls: BTreeMap<String, usize>,
     workers_started: usize,
     events: BTreeMap<Duration, Vec<Event>>,
     /// Fetches and writes that wait for a log to change.
@@ -70,6 +72,7 @@ impl World {
             workers,
             apps,
             trace,
+            calls: BTreeMap::new(),
             workers_started,
             events,
             waiting,
@@ -154,6 +157,7 @@ impl World {
                 None => Fate::draw(&mut self.rng, &request, self.trouble),
             };
             (self.now, worker, site, &label).hash(&mut self.trace);
+            *self.calls.entry(label.clone()).or_default() += 1;
             debug!("{}: {label}: {:?} in {:?}, {:?}", SITES[site], fate.arrival, fate.there, fate.error);
             self.send(Caller { worker, site, fate: fate.clone(), reply: Some(reply) }, request);
             last = Some((site, label, fate));

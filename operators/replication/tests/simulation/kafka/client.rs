@@ -9,7 +9,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::FutureExt;
-use futures::future::{BoxFuture, Shared};
+use futures::future::{BoxFuture, Shared, join_all};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
@@ -186,6 +186,10 @@ impl Client for Connection {
             Place::End(_) => self.look("end", partition, |log| log.high_watermark).await,
             Place::Time(_) => unreachable!("the pipeline starts at the earliest record"),
         }
+    }
+
+    async fn ends(&self, partitions: &[Partition]) -> Vec<Option<Offset>> {
+        join_all(partitions.iter().map(|it| self.offset(it, Place::End(Isolation::Uncommitted)).map(Result::ok))).await
     }
 
     async fn end_of_epoch(&self, partition: &Partition, epoch: i32) -> Result<EpochEnd> {

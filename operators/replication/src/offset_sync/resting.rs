@@ -1,0 +1,129 @@
+//! The groups that rounds pass over: the last look at each found nothing to do, and nothing has changed since.
+//!
+//! Kafka announces no commits, so their offsets are still read. But that costs far less than a look.
+
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use tokio::time::Instant;
+use twinlog_kafka::{Commit, Metadata};
+
+use super::round::Round;
+use super::survey::{Survey, ask_all};
+use crate::state::{Changed, passing};
+
+/// The pause between two readings of the offsets, which grows with what a reading costs.
+const PAUSE_PER_GROUP: Duration = Duration::from_micros(500);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+/// Only a look sees a log's start move, or a third cluster. So groups that have rested this long take turns at one.
+const SHORTEST_REST: Duration = Duration::from_secs(2);
+const POSITIONS_PER_TURN: usize = 200;
+
+#[derive(Default)]
+pub(super) struct Resting {
+    /// The one that has rested longest comes first.
+    groups: VecDeque<Group>,
+    /// What bears on all groups: the source's and the target's metadata, and the pipelines on the source.
+    setting: Option<([Arc<Metadata>; 2], HashSet<String>)>,
+    /// No group's offsets were last read before this.
+    read: Option<(Instant, SystemTime)>,
+}
+
+/// What the last look saw. Each pair is the source's and the target's.
+struct Group {
+    name: Arc<str>,
+    since: Instant,
+    /// `None` where it is not listed.
+    has_members: [Option<bool>; 2],
+    /// The sum of its commits' digests.
+    offsets: [u64; 2],
+    topics: Vec<Arc<str>>,
+    positions: usize,
+}
+
+impl Resting {
+    /// Wakes the groups that need a look, and returns the others. It adds to `changed` what the surveys show.
+    pub(super) async fn sift(&mut self, surveys: &[Survey<'_>; 2], changed: &mut Changed) -> HashSet<Arc<str>> {
+        let (metadata, pipelines) = (surveys.each_ref().map(|it| it.metadata.clone()), &surveys[0].pipelines);
+        changed.is_all |= !self.setting.as_ref().is_some_and(|(known, known_pipelines)| {
+            known.iter().zip(&metadata).all(|(known, now)| Arc::ptr_eq(known, now)) && known_pipelines == pipelines
+        });
+        self.setting = Some((metadata, pipelines.clone()));
+        self.groups.retain(|group| {
+            !changed.is_all
+                && group.has_members == has_members(surveys.each_ref(), &group.name)
+                && !group.topics.iter().any(|topic| changed.includes(topic))
+        });
+
+        let mut woken = 0;
+        while woken < POSITIONS_PER_TURN
+            && let Some(group) = self.groups.pop_front_if(|group| group.since.elapsed() >= SHORTEST_REST)
+        {
+            woken += group.positions.max(1);
+        }
+
+        let pause = (PAUSE_PER_GROUP * self.groups.len() as u32).min(LONGEST_PAUSE);
+        if self.read.is_none_or(|(read, _)| read.elapsed() >= pause) {
+            self.read = Some((Instant::now(), SystemTime::now()));
+            let names = self.groups.iter().map(|group| group.name.clone()).collect();
+            let offsets = tokio::join!(read_offsets(&surveys[0], &names), read_offsets(&surveys[1], &names));
+            self.groups.retain(|group| {
+                [offsets.0.get(&group.name), offsets.1.get(&group.name)] == group.offsets.each_ref().map(Some)
+            });
+        }
+        self.groups.iter().map(|group| group.name.clone()).collect()
+    }
+
+    /// Up to when the groups that rest are known to have been in sync.
+    pub(super) fn in_sync_at(&self) -> Option<SystemTime> {
+        self.read.map(|(_, time)| time)
+    }
+
+    /// Lets those of a round's groups rest that are `settled`.
+    pub(super) fn add(&mut self, round: &Round, settled: impl Fn(&str) -> bool) {
+        let surveys = [&round.source, &round.target];
+        let is_read = |name: &str| surveys.iter().all(|survey| !survey.unread_groups.contains_key(name));
+        let group = |name: &Arc<str>| Group {
+            name: name.clone(),
+            since: Instant::now(),
+            has_members: has_members(surveys, name),
+            offsets: [0; 2],
+            topics: Vec::new(),
+            positions: 0,
+        };
+        let mut groups: Vec<_> = round.groups.iter().filter(|name| settled(name) && is_read(name)).map(group).collect();
+        let place = |groups: &[Group], name: &str| groups.binary_search_by_key(&name, |group| &group.name).ok();
+        for key in round.positions.keys() {
+            let Some(group) = place(&groups, &key.group).map(|place| &mut groups[place]) else { continue };
+            group.topics.extend((group.topics.last() != Some(&key.topic)).then(|| key.topic.clone()));
+            group.positions += 1;
+        }
+        for (side, survey) in surveys.into_iter().enumerate() {
+            for (key, commit) in &survey.commits {
+                let Some(group) = place(&groups, &key.group).map(|place| &mut groups[place]) else { continue };
+                group.offsets[side] = add_digest(group.offsets[side], commit);
+            }
+        }
+        self.groups.extend(groups);
+    }
+}
+
+fn has_members(surveys: [&Survey; 2], group: &str) -> [Option<bool>; 2] {
+    surveys.map(|survey| survey.groups.get(group).copied())
+}
+
+/// Leaves out the groups that cannot be read.
+async fn read_offsets<'a>(survey: &Survey<'_>, groups: &'a BTreeSet<Arc<str>>) -> HashMap<&'a Arc<str>, u64> {
+    let client = &survey.site.client;
+    let answers = ask_all(groups, |group| async move {
+        Ok(client.committed(group).await.map_err(passing)?.iter().fold(0, add_digest))
+    });
+    answers.await.into_iter().filter_map(|(group, sum)| Some((group, sum.ok()?))).collect()
+}
+
+/// A sum, since commits come in any order.
+fn add_digest(sum: u64, commit: &Commit) -> u64 {
+    sum.wrapping_add(BuildHasherDefault::<DefaultHasher>::new().hash_one(commit))
+}
