@@ -120,11 +120,16 @@ async fn check_no_task_runs(
     let Some(connector) = running else { return Ok(()) };
     let has_workers = site.client.connect_groups().await?.iter().any(|other| group.is_none_or(|group| group == other));
     ensure!(
-        !has_workers && may_describe(site, Resource::Cluster).await?,
+        !has_workers,
         Refusal(format!(
             "MirrorMaker 2 is still running: {status_topic} on {cluster} shows a running task of {connector}; stop \
              that connector"
         ))
+    );
+    ensure!(
+        may_describe(site, Resource::Cluster).await?,
+        "cannot tell whether MirrorMaker 2 has stopped: {status_topic} shows a running task of {connector}, and twinlog \
+         may not describe the cluster {cluster} to look for its workers"
     );
     Ok(())
 }
