@@ -158,3 +158,22 @@ fn rejection(cluster: &ClusterName, address: &str, error: &ssl::Error) -> Option
 fn reason(errors: &ErrorStack) -> &'static str {
     errors.errors().iter().rev().find_map(|error| error.reason()).unwrap_or("no reason given")
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn librdkafka_checks_host_names_unless_told_not_to() {
+        for (settings, algorithm) in [
+            (json!({}), "https"),
+            (json!({ "verify_hostname": true }), "https"),
+            (json!({ "verify_hostname": false }), "none"),
+        ] {
+            let context = Context::load(&serde_json::from_value(settings).unwrap(), &mut Files::default()).unwrap();
+            assert_eq!(context.librdkafka, [("ssl.endpoint.identification.algorithm", algorithm.to_owned())]);
+        }
+    }
+}
