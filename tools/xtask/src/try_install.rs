@@ -17,15 +17,20 @@ pub fn try_install() -> Result<()> {
     install(&[C_TOOLCHAIN])?;
     let scratch = Scratch::new_in(env::temp_dir())?;
     let place = |name| scratch.path().join(name);
-    let clone = place("clone");
+    // Cargo keeps a copy of each repository that it has installed from, by address.
+    let clone = target_dir()?.join("try-install");
+    if clone.exists() {
+        fs::remove_dir_all(&clone)?;
+    }
     output(Command::new("git").args(["clone", "--quiet", ROOT]).arg(&clone))?;
 
     clean_own_crates()?;
-    let installed = cargo_install(&clone, &place("installed"))?;
-    let archive = dist::archive(&clone, &place("dist"));
+    let build = || anyhow::Ok((cargo_install(&clone, &place("installed"))?, dist::archive(&clone, &place("dist"))?));
+    let built = build();
     clean_own_crates()?;
-    let unpacked = unpack(&archive?)?;
-    fs::remove_dir_all(clone)?;
+    fs::remove_dir_all(&clone)?;
+    let (installed, archive) = built?;
+    let unpacked = unpack(&archive)?;
 
     let clusters = Cluster::start_all([Options::default(), Options::default()])?;
     for (way, twinlog) in [("cargo-install", installed), ("archive", unpacked)] {
