@@ -8,8 +8,7 @@ use super::*;
 fn store(from: &Site, to: &Site, topic: &Topic, offset: i64) {
     let offsets = offsets_topic(from, to);
     let offsets = if offsets.exists() { offsets } else { offsets.create(1, &[]) };
-    let key = json!(["MirrorSourceConnector", { "cluster": from.name(), "partition": 0, "topic": topic.name() }]);
-    offsets.write(&[Record::new(key.to_string(), json!({ "offset": offset }).to_string())]);
+    offsets.write(&[topic.mirror_maker_offset(offset)]);
 }
 
 #[test]

@@ -11,6 +11,7 @@ mod kerberos_does_the_main_job;
 mod logins_are_renewed_without_a_stall;
 mod rotated_files_are_picked_up;
 mod secrets_appear_in_no_output;
+mod the_listed_rights_are_enough;
 
 use std::time::Duration;
 
@@ -33,6 +34,7 @@ fn between(ends: [Access; 2]) -> Pipeline {
 }
 
 /// Creates a topic on the other side, mirrors it both ways and moves a group. Each cluster is used by both clients.
+/// Gives all that the worker and the switch printed.
 fn do_the_main_job(pipeline: &Pipeline, [dc1, dc2]: &[Site; 2]) -> String {
     let [a, b] = [dc1.topic("orders").create(2, &[]), dc2.topic("orders")];
     let worker = pipeline.run();
@@ -41,10 +43,22 @@ fn do_the_main_job(pipeline: &Pipeline, [dc1, dc2]: &[Site; 2]) -> String {
     pipeline.await_settled(&[&a, &b]);
     a.group("billing").commit(&a.ends());
     b.group("billing").await_offsets(&b.ends());
+    let switched = switch_to_dc2(pipeline, &b.group("billing"));
     assert_untroubled(&worker);
-    let log = worker.lines_with(&[]).join("\n");
-    worker.stop();
-    log
+    worker.stop_for_log() + &switched.stdout + &switched.stderr
+}
+
+/// Moves a group that is active on dc1, and expects no replay.
+#[track_caller]
+fn switch_to_dc2(pipeline: &Pipeline, group: &Group) -> Outcome {
+    let outcome = pipeline.command("switch", &["--groups", group.name(), "--to", "dc2", "--json"]);
+    assert_eq!(outcome.code, Some(0), "{outcome:?}");
+    let report: Value = serde_json::from_str(&outcome.stdout).unwrap();
+    assert_eq!(
+        json!([report["has_moved"], report["groups"][0]["was_there"], report["replay"]]),
+        json!([true, false, 0])
+    );
+    outcome
 }
 
 #[track_caller]

@@ -46,7 +46,8 @@ fn and_a_bad_one_is_reported_and_not_used() {
     }
     copy_both_ways();
 
-    mount.put("client.pem", with_key(&CA.issue(&user).unwrap()));
+    let second = retiring.issue(&user).unwrap();
+    mount.put("client.pem", with_key(&second));
     worker.await_line(&["reloaded the credentials of dc2"]);
     copy_both_ways();
     assert_untroubled(&worker);
@@ -79,7 +80,8 @@ fn and_a_bad_one_is_reported_and_not_used() {
     dc2.brokers().kill(1).unwrap();
     await_true("the short-lived certificate to expire", || SystemTime::now() > expires);
     dc2.brokers().restart(1).unwrap();
-    assert_eq!([&renewed, &short_lived, &first].map(|issued| lets_in(&dc2, issued)), [true, false, false]);
+    let verdicts = [&first, &second, &short_lived, &renewed].map(|issued| lets_in(&dc2, issued));
+    assert_eq!(verdicts, [false, false, false, true]);
     // A checkpoint needs the lease, and after this time only librdkafka's new connections can have renewed it.
     throughout(LEASE, copy_both_ways);
     pipeline.await_settled(&[&a, &b]);

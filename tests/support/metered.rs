@@ -1,7 +1,8 @@
 //! Runs a pipeline inside this process, to see its metrics: the binary exports none.
 
-use std::collections::BTreeSet;
-use std::sync::Once;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Once};
 use std::thread;
 
 use anyhow::ensure;
@@ -12,16 +13,18 @@ use tokio_util::sync::CancellationToken;
 use twinlog::engine::pipeline::{self, Shared};
 use twinlog::engine::run::run;
 
-use super::{Pipeline, eventually};
+use super::{Pipeline, await_eq, eventually};
 
-/// The text of every metric of this process, as `name label=value`. Its numbers are not kept.
+/// The text of every metric of this process, as `name label=value`.
 static SEEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+/// The bits of each gauge's value, by that text. Other numbers are not kept.
+static GAUGES: Mutex<BTreeMap<String, Arc<AtomicU64>>> = Mutex::new(BTreeMap::new());
 
 impl Pipeline {
     /// Runs the pipeline for as long as `test` takes.
     pub fn while_metered(&self, test: impl FnOnce()) {
         static INSTALL: Once = Once::new();
-        INSTALL.call_once(|| metrics::set_global_recorder(Texts).expect("no other recorder"));
+        INSTALL.call_once(|| metrics::set_global_recorder(Notes).expect("no other recorder"));
         let variable = |name: &str| self.variables.iter().find(|it| it.0 == name).map(|it| it.1.clone());
         let pipeline = pipeline::Pipeline::parse("test.yaml", &self.yaml(), &twinlog::operators(), variable).unwrap();
         let stop = CancellationToken::new();
@@ -47,26 +50,35 @@ pub fn await_metric(text: &str) {
     });
 }
 
-struct Texts;
+#[track_caller]
+pub fn await_gauge(text: &str, expected: f64) {
+    let value = || GAUGES.lock().get(text).map(|bits| f64::from_bits(bits.load(Ordering::Relaxed)));
+    await_eq(&format!("the gauge `{text}`"), value, Some(expected));
+}
 
-fn note(key: &Key) {
+struct Notes;
+
+/// Gives the metric's text.
+fn note(key: &Key) -> String {
     let labels: String = key.labels().map(|label| format!(" {}={}", label.key(), label.value())).collect();
-    SEEN.lock().insert(format!("{}{labels}", key.name()));
+    let text = format!("{}{labels}", key.name());
+    SEEN.lock().insert(text.clone());
+    text
 }
 
 fn note_description(name: &KeyName, text: &str) {
     SEEN.lock().insert(format!("{}: {text}", name.as_str()));
 }
 
-impl Recorder for Texts {
+impl Recorder for Notes {
     fn register_counter(&self, key: &Key, _: &Metadata) -> Counter {
         note(key);
         Counter::noop()
     }
 
     fn register_gauge(&self, key: &Key, _: &Metadata) -> Gauge {
-        note(key);
-        Gauge::noop()
+        let text = note(key);
+        Gauge::from_arc(GAUGES.lock().entry(text).or_default().clone())
     }
 
     fn register_histogram(&self, key: &Key, _: &Metadata) -> Histogram {

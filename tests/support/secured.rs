@@ -17,7 +17,7 @@ pub const SECRET: &str = "hush7f3a";
 /// The user that PLAIN knows. Its password is [`password`].
 pub const PLAIN_USER: &str = "plain";
 /// How long a login to the listener `BRIEF` lasts.
-pub const BRIEF_SESSION: Duration = Duration::from_secs(2);
+const BRIEF_SESSION: Duration = Duration::from_secs(3);
 
 const OLDEST_VERSION: &str = "3.6.2";
 const MODULES: &str = "org.apache.kafka.common.security";

@@ -57,8 +57,15 @@ impl Worker {
     /// Sends SIGTERM, and expects the exit code 0.
     #[track_caller]
     pub fn stop(self) {
+        self.stop_for_log();
+    }
+
+    /// The same, and gives all that it has logged.
+    #[track_caller]
+    pub fn stop_for_log(self) -> String {
         let status = self.process.take().expect("a process").stop().unwrap();
         assert!(status.success(), "after SIGTERM twinlog ended with {status}");
+        self.log()
     }
 
     /// Checks that it has not ended by itself, and drops it, which sends SIGKILL.
