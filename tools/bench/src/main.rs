@@ -1,51 +1,65 @@
-//! Times twinlog beside a tuned MirrorMaker 2 on the same backlog, and checks every copy. The `rebalance`
-//! workload times twinlog's pauses instead, as its workers come and go, and `groups` measures the sync of groups.
+//! Times twinlog beside a tuned MirrorMaker 2, and checks every copy. Each part prints its tables as Markdown.
 //!
 //! Rates depend on the machine and on what else it is doing, so only the ratios within one run mean much.
 
-mod backlog;
 mod client;
 mod clusters;
-mod digest;
 mod groups;
+mod matrix;
 mod measure;
 mod rebalance;
 mod replicator;
 mod report;
-mod trial;
 mod wire;
 mod worker;
 mod workload;
 
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
 
 use crate::replicator::Replicator;
-use crate::report::Outcome;
-use crate::trial::Trial;
-use crate::workload::{WORKLOADS, Workload};
 
 /// The usual tmpfs, which keeps the disk's speed out of the figures.
 const TMPFS: &str = "/dev/shm";
 
+struct Part {
+    /// Its name, or those of its cells. It runs if a filter picks any of them.
+    names: fn() -> Vec<String>,
+    run: fn(&Args) -> Result<()>,
+}
+
+const PARTS: &[Part] = &[
+    Part { names: matrix::names, run: matrix::run },
+    Part { names: || vec![rebalance::NAME.into()], run: time_rebalances },
+    Part { names: || vec![groups::NAME.into()], run: groups::run },
+];
+
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask bench", about)]
 struct Args {
-    /// Run only the workloads whose names contain this
-    #[arg(default_value = "", hide_default_value = true)]
-    filter: String,
-    /// How many times each figure is taken; 1 is for a quick look. A backlog is first copied once as a warm-up
+    /// Run only the workloads whose names contain one of these
+    filters: Vec<String>,
+    /// Print the names of the workloads, and run none
+    #[arg(long)]
+    list: bool,
+    /// How many times each figure is taken; 1 is for a quick look
     #[arg(long, default_value = "3")]
     rounds: NonZeroUsize,
     /// Multiply the backlog's size, and the numbers of topics and groups. Below 1 is for a quick look only: the JVM has no time to warm up
     #[arg(long, default_value_t = 1.0)]
     scale: f64,
+    /// Stop a replicator that has been copying a backlog for this long, and check what it has copied
+    #[arg(long, value_name = "SECONDS", default_value = "15")]
+    copy_seconds: NonZeroU64,
     /// Run one replicator alone, such as for profiling
     #[arg(long, value_name = "REPLICATOR")]
     only: Option<Replicator>,
+    /// Draw the matrix's ratios into this SVG file
+    #[arg(long, value_name = "FILE", conflicts_with = "only")]
+    chart: Option<PathBuf>,
     /// Where the brokers keep their logs
     #[arg(long, value_name = "DIR", default_value = TMPFS)]
     data_dir: PathBuf,
@@ -55,53 +69,33 @@ impl Args {
     fn replicators(&self) -> &[Replicator] {
         self.only.as_ref().map_or(Replicator::value_variants(), std::slice::from_ref)
     }
+
+    fn picks(&self, name: &str) -> bool {
+        self.filters.is_empty() || self.filters.iter().any(|filter| name.contains(filter))
+    }
 }
 
 fn main() -> Result<()> {
     let args = &Args::parse();
     ensure!(args.scale.is_finite() && args.scale > 0.0, "--scale must be above 0");
-    let workloads: Vec<_> = WORKLOADS.iter().filter(|workload| workload.name.contains(&args.filter)).collect();
-    let has_rebalance = rebalance::NAME.contains(&args.filter) && args.only != Some(Replicator::MirrorMaker);
-    let has_groups = groups::NAME.contains(&args.filter);
-    let names = WORKLOADS.iter().map(|workload| workload.name).collect::<Vec<_>>().join(", ");
-    ensure!(
-        has_rebalance || has_groups || !workloads.is_empty(),
-        "no workload matches `{}`; the workloads are {names}, {} and, for twinlog alone, {}",
-        args.filter,
-        groups::NAME,
-        rebalance::NAME
-    );
+    let names: Vec<_> = PARTS.iter().flat_map(|part| (part.names)()).collect();
+    for filter in &args.filters {
+        ensure!(names.iter().any(|name| name.contains(filter)), "no workload matches `{filter}`; --list names them");
+    }
+    if args.list {
+        names.iter().filter(|name| args.picks(name)).for_each(|name| println!("{name}"));
+        return Ok(());
+    }
 
-    if !workloads.is_empty() {
-        let outcomes = workloads.into_iter().map(|workload| compare(workload, args)).collect::<Result<Vec<_>>>()?;
-        print!("\n{}", report::markdown(&outcomes, args.rounds.get(), &args.data_dir)?);
-    }
-    if has_rebalance {
-        print!("\n{}", rebalance::run(args.rounds.get(), &args.data_dir)?);
-    }
-    if has_groups {
-        groups::run(args)?;
-    }
+    let picked = PARTS.iter().filter(|part| (part.names)().iter().any(|name| args.picks(name)));
+    let failures = picked.filter_map(|part| (part.run)(args).err()).inspect(|error| eprintln!("Error: {error:#}"));
+    ensure!(failures.count() == 0, "not every workload could be measured");
     Ok(())
 }
 
-/// The replicators take turns, so that a slow spell of the machine falls on both.
-fn compare(workload: &'static Workload, args: &Args) -> Result<Outcome> {
-    eprintln!("{}: writing the backlog", workload.name);
-    let trial = Trial::prepare(workload, args.scale, &args.data_dir)?;
-    eprintln!("{}: {}", workload.name, trial.backlog);
-
-    let mut outcome = Outcome { workload: workload.name, backlog: trial.backlog, runs: Vec::new() };
-    for round in 0..=args.rounds.get() {
-        for &replicator in args.replicators() {
-            let label = if round == 0 { "warm-up".into() } else { format!("round {round}") };
-            eprint!("  {label}, {replicator}: ");
-            let run = trial.run(replicator, round)?;
-            eprintln!("{run}");
-            if round > 0 {
-                outcome.runs.push((replicator, run));
-            }
-        }
+fn time_rebalances(args: &Args) -> Result<()> {
+    if args.replicators().contains(&Replicator::Twinlog) {
+        print!("\n{}", rebalance::run(args.rounds.get(), &args.data_dir)?);
     }
-    Ok(outcome)
+    Ok(())
 }

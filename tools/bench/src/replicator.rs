@@ -8,6 +8,9 @@ use anyhow::Result;
 
 use crate::workload::TOPIC;
 
+/// MirrorMaker 2's tuning for a copy from A to B.
+pub const PROPERTIES: &str = include_str!("../mm2.properties");
+
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Replicator {
     Twinlog,
@@ -58,13 +61,12 @@ pub fn twinlog(subcommand: &str, pipeline: &str, dir: &Path) -> Result<Command> 
 
 fn mirror_maker(Job { source, target, codec, ca, tuning, .. }: &Job, dir: &Path) -> Result<Command> {
     let mut properties = format!(
-        "{}\
+        "{PROPERTIES}\
          A.bootstrap.servers = {source}\n\
          B.bootstrap.servers = {target}\n\
          A->B.topics = {TOPIC}\n\
          B.producer.compression.type = {codec}\n\
-         {tuning}",
-        include_str!("../mm2.properties")
+         {tuning}"
     );
     if let Some(ca) = ca.map(Path::display) {
         properties += &format!("security.protocol = SSL\nssl.truststore.type = PEM\nssl.truststore.location = {ca}\n");

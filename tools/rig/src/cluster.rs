@@ -35,8 +35,7 @@ impl Cluster {
             seat.proxy = Some(route);
         }
 
-        let is_simple = options.brokers == 1 && !options.proxied;
-        ensure!(is_simple || options.listeners.is_empty(), "more listeners need one broker and no proxy");
+        ensure!(options.brokers == 1 || options.listeners.is_empty(), "more listeners need one broker");
         let listen = |name: &String| Ok((name.clone(), addresses([free_port()?])));
         let listeners = options.listeners.keys().map(listen).collect::<Result<BTreeMap<_, _>>>()?;
 
@@ -89,6 +88,11 @@ impl Cluster {
     /// Starts a stopped or killed broker on its old port and data, and returns once it serves requests.
     pub fn restart(&mut self, broker: i32) -> Result<()> {
         self.broker(broker)?.start()
+    }
+
+    /// The process id of a running broker.
+    pub fn pid(&mut self, broker: i32) -> Result<u32> {
+        self.broker(broker)?.pid().with_context(|| format!("broker {broker} is not running"))
     }
 
     /// The warnings and errors of a broker since its last start.

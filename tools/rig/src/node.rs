@@ -69,6 +69,10 @@ impl Node {
         self.dir.join("server.log")
     }
 
+    pub fn pid(&self) -> Option<u32> {
+        self.process.as_ref().map(Process::id)
+    }
+
     /// Hands over the JVM, for the caller to end.
     pub fn take_process(&mut self) -> Result<Process> {
         self.process.take().with_context(|| format!("Kafka node {} is not running", self.id))
@@ -91,17 +95,17 @@ impl Seat {
         let proxied = self.proxy.map(|route| route.back);
         let ports = [("PLAINTEXT", self.broker_port), ("PROXIED", proxied), ("CONTROLLER", self.controller_port)];
         let listeners = ports.into_iter().filter_map(|(name, port)| Some(format!("{name}://127.0.0.1:{}", port?)));
-        let listeners = listeners.chain(more.iter().map(|(name, address)| format!("{name}://{address}")));
+        let more: String = more.iter().map(|(name, address)| format!(",{name}://{address}")).collect();
         let protocols: String =
             options.listeners.iter().map(|(name, protocol)| format!(",{name}:{protocol}")).collect();
         // Kafka 3.6 refuses to advertise a controller's listener.
         let advertised = self.broker_port.zip(self.proxy).map(|(direct, Route { front, .. })| {
-            format!("advertised.listeners=PLAINTEXT://127.0.0.1:{direct},PROXIED://127.0.0.1:{front}\n")
+            format!("advertised.listeners=PLAINTEXT://127.0.0.1:{direct},PROXIED://127.0.0.1:{front}{more}\n")
         });
         format!(
             "node.id={}\n\
              process.roles={}\n\
-             listeners={}\n\
+             listeners={}{more}\n\
              log.dirs={}\n\
              controller.quorum.voters={voters}\n\
              controller.listener.names=CONTROLLER\n\

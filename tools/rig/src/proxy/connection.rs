@@ -1,7 +1,7 @@
 //! One connection through the proxy. A thread takes requests as they come, so that they outlive their sender;
 //! a second passes them to the broker; and a third brings back the answers.
 
-use std::io::{self, Read, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::net::{Ipv4Addr, TcpStream};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
@@ -88,6 +88,10 @@ fn receive(mut from: &TcpStream) -> io::Result<Vec<u8>> {
     Ok(frame)
 }
 
-fn send(mut to: &TcpStream, frame: &[u8]) -> io::Result<()> {
-    to.write_all(&[&(frame.len() as u32).to_be_bytes(), frame].concat())
+/// A small frame leaves in one piece with its length, and a large one is not copied.
+fn send(to: &TcpStream, frame: &[u8]) -> io::Result<()> {
+    let mut to = BufWriter::new(to);
+    to.write_all(&(frame.len() as u32).to_be_bytes())?;
+    to.write_all(frame)?;
+    to.flush()
 }
