@@ -1,10 +1,7 @@
 //! Group sync: how many records a moved group reads again, beside MirrorMaker 2; and twinlog's speed with many groups.
 
-mod broker;
 mod commits;
 mod crowd;
-mod history;
-mod load;
 mod replay;
 mod report;
 

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use twinlog_rig::{Process, Scratch};
 
-use super::broker::{App, Broker};
+use crate::apps::{App, Broker};
 use crate::client::{Client, wait_for};
 use crate::clusters::Clusters;
 use crate::replicator::{Job, Replicator};
@@ -45,7 +45,8 @@ pub fn measure(
         Client::new(cluster, 1)?.reset()?;
     }
     let (mut active, mut standby, copy) = (Broker::open(source)?, Broker::open(target)?, Client::new(target, 1)?);
-    let apps: Vec<_> = lags.iter().map(|lag| App { group: format!("lag-{lag}"), topic: TOPIC.into() }).collect();
+    let apps: Vec<_> =
+        lags.iter().map(|lag| App { group: format!("lag-{lag}"), topic: TOPIC.into(), partitions: 1 }).collect();
     let positions = |written: i64| lags.iter().map(move |lag| (written - lag).max(0));
 
     // MirrorMaker 2 is most precise if it knows the groups, and is translating, before the records come.

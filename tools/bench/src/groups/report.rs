@@ -1,14 +1,12 @@
 //! The replays and the times as Markdown.
 
 use std::fmt::Write;
-use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use twinlog_rig::DEFAULT_VERSION;
 
 use super::crowd::{Outcome, WINDOW};
-use super::load::INTERVAL;
-use crate::report::Spread;
+use crate::apps::{INTERVAL, milliseconds, percentile};
 
 pub fn replays(records: i64, lags: &[i64], columns: &[(String, Vec<i64>)]) -> Result<String> {
     let heads: String = columns.iter().map(|(label, _)| format!(" {label} |")).collect();
@@ -26,14 +24,13 @@ pub fn replays(records: i64, lags: &[i64], columns: &[(String, Vec<i64>)]) -> Re
 }
 
 pub fn crowd(Outcome { size, delays, statuses, switches, cores, peak_mib }: &Outcome) -> Result<String> {
-    let percentile = |percent: usize| delays.get((delays.len() * percent).div_ceil(100).saturating_sub(1));
     let mut text = format!("| With {size} topics and {size} groups | Measured | Target |\n|---|--:|--:|\n");
     for (name, percent, target) in [("p50", 50, ""), ("p99", 99, "2000"), ("worst", 100, "")] {
-        let delay = percentile(percent).context("no commit was timed")?;
+        let delay = percentile(delays, percent)?;
         writeln!(text, "| From a commit to its translation on the standby, {name}, ms | {delay} | {target} |")?;
     }
-    writeln!(text, "| `status`, ms | {} | 5000 |", spread(statuses)?)?;
-    writeln!(text, "| `switch` of all groups, ms | {} | 5000 |", spread(switches)?)?;
+    writeln!(text, "| `status`, ms | {} | 5000 |", milliseconds(statuses)?)?;
+    writeln!(text, "| `switch` of all groups, ms | {} | 5000 |", milliseconds(switches)?)?;
     writeln!(text, "| The worker's CPU, % of one core | {:.0} | |", cores * 100.0)?;
     writeln!(text, "| The worker's peak memory, MiB | {peak_mib:.0} | |")?;
     writeln!(
@@ -46,8 +43,4 @@ pub fn crowd(Outcome { size, delays, statuses, switches, cores, peak_mib }: &Out
         std::thread::available_parallelism()?,
     )?;
     Ok(text)
-}
-
-fn spread(times: &[Duration]) -> Result<Spread> {
-    Spread::of(times.iter().map(|time| time.as_secs_f64() * 1000.0).collect()).context("a command was never run")
 }

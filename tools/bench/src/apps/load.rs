@@ -8,8 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use parking_lot::RwLock;
 
-use super::broker::{App, Broker};
-use super::history::{A, B, History};
+use super::{A, App, B, Broker, History};
 
 /// How often each site writes a record to a topic, and each group commits.
 pub const INTERVAL: Duration = Duration::from_secs(1);

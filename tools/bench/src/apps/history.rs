@@ -14,6 +14,20 @@ impl History {
         self.0.iter_mut().zip(offsets).for_each(|(own, offset)| own.push(offset));
     }
 
+    /// How many were written on both sites together.
+    pub fn records(&self) -> i64 {
+        (self.0[A].len() + self.0[B].len()) as i64
+    }
+
+    /// Parts a site's whole log into the records that were written on A, and those that were written on B.
+    pub fn by_origin<T: Copy>(&self, site: usize, log: &[T]) -> [Vec<T>; 2] {
+        let mut origins = [Vec::new(), Vec::new()];
+        for (offset, &record) in (0..).zip(log) {
+            origins[if self.0[site].binary_search(&offset).is_ok() { site } else { 1 - site }].push(record);
+        }
+        origins
+    }
+
     /// The first record on site `to` that a group has not read, if it stands at `offset` on the other.
     pub fn translate(&self, offset: i64, to: usize) -> i64 {
         let (here, there) = (&self.0[1 - to], &self.0[to]);
@@ -35,5 +49,12 @@ mod tests {
         let all_to = |site| (0..=6).map(|offset| history.translate(offset, site)).collect::<Vec<_>>();
         assert_eq!(all_to(B), [0, 0, 2, 2, 2, 4, 6]);
         assert_eq!(all_to(A), [0, 0, 2, 2, 3, 3, 6]);
+    }
+
+    #[test]
+    fn a_log_is_parted_by_where_its_records_were_written() {
+        let history = History([vec![0, 2], vec![0]]);
+        assert_eq!(history.by_origin(A, &["a1", "b1", "a2"]), [vec!["a1", "a2"], vec!["b1"]]);
+        assert_eq!(history.by_origin(B, &["b1", "a1", "a2", "a2"]), [vec!["a1", "a2", "a2"], vec!["b1"]]);
     }
 }
