@@ -9,13 +9,12 @@ use anyhow::{Context, Result, anyhow};
 use bytesize::ByteSize;
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use twinlog_engine::pipeline::{Patterns, Pipeline};
-use twinlog_replication::audit::{self, Data, Finding, Kind, LinkReport, Options, Outcome, Span, Tally, Version};
+use twinlog_replication::audit::{
+    self, Data, Finding, Kind, LinkReport, Options, Outcome, PartitionReport, Span, Tally, Version,
+};
 
 use crate::block_on;
-use crate::output::{Verdict, print, print_json};
-
-/// How many partitions or topics of a link are named in the text.
-const LISTED: usize = 20;
+use crate::output::{Verdict, first_few, print, print_json};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -88,13 +87,11 @@ fn describe_link(link: &LinkReport) -> Vec<String> {
     let mut troubled: Vec<_> =
         link.partitions.iter().filter(|it| it.tally.outcome() != Outcome::Clean || it.tally.note.is_some()).collect();
     troubled.sort_by_key(|partition| std::cmp::Reverse(partition.tally.outcome()));
-    for partition in troubled.iter().take(LISTED) {
-        let details = describe_partition(link, &partition.tally);
-        lines.extend(details.iter().map(|line| format!("  {}/{}: {line}", partition.topic, partition.partition)));
-    }
-    if troubled.len() > LISTED {
-        lines.push(format!("  and {} more partitions, which --json lists", troubled.len() - LISTED));
-    }
+    let describe = |partition: &PartitionReport| {
+        let details = describe_partition(link, &partition.tally).into_iter();
+        Vec::from_iter(details.map(|line| format!("{}/{}: {line}", partition.topic, partition.partition))).join("\n  ")
+    };
+    lines.extend(first_few(troubled.into_iter().map(describe).collect(), "--json").iter().map(|it| format!("  {it}")));
     lines.extend(describe_older(link));
     lines
 }
@@ -126,8 +123,7 @@ fn describe_older(link: &LinkReport) -> impl Iterator<Item = String> {
         }
     }
     topics.into_iter().map(move |(kind, topics)| {
-        let mut names = Vec::from_iter(topics.iter().take(LISTED).copied()).join(", ");
-        names.extend((topics.len() > LISTED).then(|| format!(" and {} more", topics.len() - LISTED)));
+        let names = first_few(topics.into_iter().map(String::from).collect(), "--json").join(", ");
         let count = HumanCount(link.totals[&kind]);
         format!("  not comparable: {count} older records that only {} has, in {names}", side(link, kind))
     })

@@ -27,7 +27,7 @@ pub struct Route {
     pub store: Checkpoint,
     pub worker_group: String,
     pub sync: Option<OffsetSync>,
-    progress: Progress,
+    pub progress: Progress,
 }
 
 impl Route {

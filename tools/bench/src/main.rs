@@ -2,19 +2,24 @@
 //!
 //! Rates depend on the machine and on what else it is doing, so only the ratios within one run mean much.
 
+mod apps;
 mod client;
 mod clusters;
+mod commands;
 mod groups;
 mod matrix;
 mod measure;
 mod rebalance;
 mod replicator;
 mod report;
+mod scale;
+mod soak;
+mod steady;
 mod wire;
 mod worker;
 mod workload;
 
-use std::num::{NonZeroU64, NonZeroUsize};
+use std::num::{NonZeroU16, NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
@@ -35,6 +40,10 @@ const PARTS: &[Part] = &[
     Part { names: matrix::names, run: matrix::run },
     Part { names: || vec![rebalance::NAME.into()], run: time_rebalances },
     Part { names: || vec![groups::NAME.into()], run: groups::run },
+    Part { names: || vec![scale::NAME.into()], run: scale::run },
+    Part { names: || vec![steady::NAME.into()], run: steady::run },
+    Part { names: || vec![commands::NAME.into()], run: commands::run },
+    Part { names: || vec![soak::NAME.into()], run: soak::run },
 ];
 
 #[derive(Parser)]
@@ -54,6 +63,9 @@ struct Args {
     /// Stop a replicator that has been copying a backlog for this long, and check what it has copied
     #[arg(long, value_name = "SECONDS", default_value = "15")]
     copy_seconds: NonZeroU64,
+    /// How long `soak` lasts. It runs only if it is named
+    #[arg(long, default_value = "30")]
+    minutes: NonZeroU16,
     /// Run one replicator alone, such as for profiling
     #[arg(long, value_name = "REPLICATOR")]
     only: Option<Replicator>,

@@ -60,7 +60,7 @@ impl Direction<'_> {
         let has_state = self.target.is_some_and(|target| target.has_topic(STATE_TOPIC));
         let on_state: &[_] = if has_state { &[Read, Write] } else { &[Read, Write, Create] };
         let mut source = vec![
-            (group(&self.progress_group()), need(&[Read], Fail, "to save progress")),
+            (group(&self.route.progress.group), need(&[Read], Fail, "to save progress")),
             (topic(DEAD_LETTERS), need(&[Create, Write], Warn, "for `resume --skip-record`")),
         ];
         let mut target = vec![
@@ -76,9 +76,5 @@ impl Direction<'_> {
                 .push((Scope::CLUSTER, need(&[if acls == Mode::Sync { Alter } else { Describe }], Fail, "for `acls`")));
         }
         [source, target]
-    }
-
-    pub(super) fn progress_group(&self) -> String {
-        format!("{}.progress", self.route.worker_group)
     }
 }

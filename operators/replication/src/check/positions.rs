@@ -1,9 +1,7 @@
 //! Finds where each partition would go on from: what would hold it there, and how much lies ahead.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use futures::future::{join_all, try_join_all};
 use twinlog_engine::Result;
 use twinlog_engine::operator::{Partition, Saved};
@@ -15,19 +13,26 @@ use super::scope::Class;
 use super::settings::cleans_by;
 use super::survey::{Log, Survey};
 use crate::mirror::Position;
-use crate::state::{LaneKey, decode};
+use crate::state::LaneKey;
 
 /// Returns how many offsets the direction has yet to read.
 pub(super) async fn check(direction: &Direction<'_>, findings: &Findings) -> Option<u64> {
     let (source, target) = (direction.source?, direction.target?);
-    let commits = source.site.client.committed(&direction.progress_group()).await;
-    let progress = findings.known(source.name(), "progress", commits).into_iter().flatten().filter_map(|commit| {
-        let saved = decode(&BASE64_STANDARD.decode(commit.metadata).ok()?).ok()?;
-        Some(((commit.topic, commit.index), saved))
-    });
-    let positions = Positions { direction, source, target, progress: progress.collect(), findings };
+    // Why the state cannot be read is a finding of its own.
+    target.state.as_ref().ok()?;
+    let logs = direction.selected(Class::Topic, direction.source).filter_map(|topic| source.logs.get(topic));
+    let unsaved = logs.flatten().filter(|(partition, _)| saved_on(target, partition).is_none());
+    let stand_ins =
+        unsaved.map(async |(it, _)| anyhow::Ok(direction.route.checkpoint(it).await?.map(|saved| (it, saved))));
+    let progress = findings.known(source.name(), "progress", try_join_all(stand_ins).await).unwrap_or_default();
+    let positions =
+        Positions { direction, source, target, progress: progress.into_iter().flatten().collect(), findings };
     let topics = direction.selected(Class::Topic, direction.source);
     join_all(topics.map(|topic| positions.check_topic(topic))).await.into_iter().sum()
+}
+
+fn saved_on(target: &Survey, partition: &Partition) -> Option<Saved> {
+    target.site.state.read_lane(&LaneKey::mirrored(partition), |lane| lane.saved()).ok()?
 }
 
 struct Positions<'a> {
@@ -35,7 +40,7 @@ struct Positions<'a> {
     source: &'a Survey,
     target: &'a Survey,
     /// The checkpoints that stand in where the target has none.
-    progress: HashMap<(Arc<str>, i32), Saved>,
+    progress: HashMap<&'a Partition, Saved>,
     findings: &'a Findings,
 }
 
@@ -58,8 +63,7 @@ impl Positions<'_> {
     }
 
     fn saved(&self, partition: &Partition) -> Option<Saved> {
-        let on_target = self.target.site.state.read_lane(&LaneKey::mirrored(partition), |lane| lane.saved());
-        on_target.ok().flatten().or_else(|| self.progress.get(&(partition.topic.clone(), partition.index)).cloned())
+        saved_on(self.target, partition).or_else(|| self.progress.get(partition).cloned())
     }
 
     /// A worker goes on only into the cluster and topic that its earlier copies went to.

@@ -29,7 +29,7 @@ type Committed = HashMap<(Arc<str>, i32), String>;
 
 pub struct Progress {
     client: Arc<dyn Client>,
-    group: String,
+    pub group: String,
     unsent: Mutex<BTreeMap<Partition, Saved>>,
     fetched: tokio::sync::Mutex<Option<(Instant, Committed)>>,
     has_warned: AtomicBool,

@@ -14,7 +14,8 @@ use kafka_protocol::messages::offset_commit_request::{OffsetCommitRequestPartiti
 use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestGroup;
 use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
 use kafka_protocol::messages::{
-    DescribeLogDirsRequest, FetchRequest, FindCoordinatorRequest, ListOffsetsRequest, OffsetCommitRequest, OffsetFetchRequest, ProduceRequest,
+    DescribeLogDirsRequest, FetchRequest, FindCoordinatorRequest, ListOffsetsRequest, OffsetCommitRequest,
+    OffsetFetchRequest, ProduceRequest,
 };
 use kafka_protocol::protocol::StrBytes;
 use twinlog_engine::batch::{Chunk, Codec, Record, encode};

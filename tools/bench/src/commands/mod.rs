@@ -124,7 +124,8 @@ impl Bench<'_> {
 
     fn audit(&self, records: usize) -> Result<Duration> {
         let (time, report) = command::time("audit", &UNTHROTTLED, &self.pipeline)?;
-        let compared: u64 = report["links"].as_array().into_iter().flatten().flat_map(|it| it["compared"].as_u64()).sum();
+        let compared: u64 =
+            report["links"].as_array().into_iter().flatten().flat_map(|it| it["compared"].as_u64()).sum();
         ensure!(compared == records as u64, "`audit` compared {compared} records of {records}");
         Ok(time)
     }

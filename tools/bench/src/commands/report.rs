@@ -20,7 +20,8 @@ impl Table {
     }
 
     pub fn markdown(&self, rounds: usize) -> Result<String> {
-        let mut text = "| Command | Unit of work | Units | Time, ms | For each unit, µs |\n|---|---|--:|--:|--:|\n".to_owned();
+        let mut text =
+            "| Command | Unit of work | Units | Time, ms | For each unit, µs |\n|---|---|--:|--:|--:|\n".to_owned();
         for ((command, unit), sizes) in &self.0 {
             let mut head = format!("{command} | {unit}");
             for (size, time) in sizes {
