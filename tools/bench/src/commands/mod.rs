@@ -90,11 +90,12 @@ impl Bench<'_> {
         let unit = "topic and group";
         self.time("`status`", unit, size, |bench| time_status(&bench.pipeline, size))?;
         self.time("`check`", unit, size, |bench| bench.check(size))?;
-        self.time("`validate`", unit, size, |bench| bench.validate(apps))?;
-        self.time("`audit`", "topic", size, |bench| bench.audit(size * RECORDS_PER_TOPIC as usize))?;
         // There and back, so that the next size finds all groups on one side.
         self.time("`switch`", unit, size, |bench| Ok((bench.switch(apps, B)? + bench.switch(apps, A)?) / 2))?;
-        worker.stop()
+        // The others need no worker, and its own load grows with the size too.
+        worker.stop()?;
+        self.time("`validate`", unit, size, |bench| bench.validate(apps))?;
+        self.time("`audit`", "topic", size, |bench| bench.audit(size * RECORDS_PER_TOPIC as usize))
     }
 
     fn time(
