@@ -18,9 +18,12 @@ pub(super) async fn compare(
 ) -> Result<Tally> {
     let (since, restamps) = (plan.since, bounds.policy.target_restamps);
     let place = since.map_or(Place::Start, Place::Time);
-    let (source_start, target_start, oldest_on_target, target_end) =
-        tokio::try_join!(source.offset(place), target.offset(place), target.offset(Place::Start), target.end())?;
-    let taken_over_at = plan.taken_over_at(&source.partition).await.unwrap_or(0).min(bounds.source_end);
+    let offsets = async {
+        tokio::try_join!(source.offset(place), target.offset(place), target.offset(Place::Start), target.end())
+    };
+    let (offsets, taken_over_at) = tokio::join!(offsets, plan.taken_over_at(&source.partition));
+    let (source_start, target_start, oldest_on_target, target_end) = offsets?;
+    let taken_over_at = taken_over_at.unwrap_or(0).min(bounds.source_end);
     let not_ours = source_start..taken_over_at.max(source_start);
     let has_expired = oldest_on_target > 0 && oldest_on_target == target_start;
 
