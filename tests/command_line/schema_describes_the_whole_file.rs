@@ -11,6 +11,6 @@ fn from_the_registry() {
     assert_eq!(keys(&schema), "name workers operators clusters replicate");
     let node = &schema["properties"]["operators"]["additionalProperties"];
     assert_eq!(keys(node), "inputs checkpoint dedup kafka_source mirror offset_sync topic_sync");
-    assert_eq!(keys(resolve(&node["properties"]["kafka_source"])), "cluster topics exclude_topics start");
+    assert_eq!(keys(resolve(&node["properties"]["kafka_source"])), "cluster topics exclude_topics start max_bandwidth");
     assert_eq!(keys(resolve(&schema["properties"]["workers"])), "instance_id assignor session_timeout memory threads");
 }

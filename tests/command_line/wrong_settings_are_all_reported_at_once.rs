@@ -59,7 +59,7 @@ p.yaml:6:49: bad pattern `orders-*`: patterns are regular expressions, not globs
 p.yaml:6:77: expected a pattern in quotes or a list of patterns, found a map
   help: write a pattern in quotes or a list of patterns here
 p.yaml:6:87: unknown key `colour`
-  help: choose from `cluster`, `topics`, `exclude_topics`, `start`
+  help: choose from `cluster`, `topics`, `exclude_topics`, `start`, `max_bandwidth`
 p.yaml:7:27: `mirror` lacks the key `cluster`
   help: add `cluster: ...`
 p.yaml:7:27: unknown operator `miror`
@@ -97,6 +97,16 @@ p.yaml:6:81: `4MiB` is too little memory
   help: write `8MiB` or more
 p.yaml:6:96: `threads` must be from 1 to 256
   help: leave it out to use the cores",
+    );
+}
+
+#[test]
+fn in_a_bandwidth_that_several_links_get() {
+    assert_refused(
+        format!("{HEAD}replicate: {{ between: [dc1, dc2], topics: a, max_bandwidth: 50 }}"),
+        "
+p.yaml:5:61: `50` has no unit
+  help: write a number and a unit for each second, such as `50 MB/s`, `50 MiB/s` or `400 Mbit/s`",
     );
 }
 

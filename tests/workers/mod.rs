@@ -8,4 +8,5 @@ mod an_edited_file_is_rolled_out_worker_by_worker;
 mod each_site_can_run_its_own_direction;
 mod every_assignor_gives_a_partition_one_reader;
 mod sigterm_drains_and_checkpoints;
+mod workers_share_one_bandwidth_limit;
 mod workers_share_the_partitions;

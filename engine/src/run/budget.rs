@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 
 /// A lane with this many batches under way reads no more, so what piles up meanwhile comes as one batch.
 const LANE_BATCHES: usize = 8;
@@ -12,7 +12,7 @@ const LANE_SHARE: usize = 8;
 
 /// The bytes that one source's lanes may hold together.
 #[derive(Clone)]
-pub struct Budget(Arc<Account>);
+pub struct Budget(Arc<Account>, Option<watch::Receiver<usize>>);
 
 /// The part of a [`Budget`] that one lane holds.
 #[derive(Clone)]
@@ -60,12 +60,21 @@ impl Account {
 impl Budget {
     /// A budget of `limit` bytes.
     pub fn new(limit: usize) -> Self {
-        Self(Account::new(limit))
+        Self(Account::new(limit), None)
+    }
+
+    /// The same budget, for a reader that may also bring no more than `most` at a time, and waits while that is 0.
+    pub fn limited_by(&self, most: watch::Receiver<usize>) -> Self {
+        Self(self.0.clone(), Some(most))
     }
 
     /// Waits until a read is worth making, and returns how many bytes it may bring for all lanes together.
     pub async fn room(&self) -> usize {
-        self.0.wait_for(|| Some(self.0.free()).filter(|&free| free >= self.0.limit / 16)).await
+        let free = self.0.wait_for(|| Some(self.0.free()).filter(|&free| free >= self.0.limit / 16)).await;
+        match self.1.clone() {
+            Some(mut most) => most.wait_for(|&most| most > 0).await.map_or(free, |most| free.min(*most)),
+            None => free,
+        }
     }
 
     pub(crate) fn allowance(&self) -> Allowance {

@@ -29,6 +29,7 @@ const CLOSE_TIME: Duration = Duration::from_secs(3);
 pub struct Lanes {
     flow: Arc<Flow>,
     offered: watch::Sender<Option<Offer>>,
+    portion: watch::Sender<f64>,
 }
 
 struct Offer {
@@ -51,6 +52,11 @@ impl Lanes {
     pub fn budget(&self) -> &Budget {
         &self.flow.budget
     }
+
+    /// The fraction of the offered partitions that this worker owns.
+    pub fn portion(&self) -> watch::Receiver<f64> {
+        self.portion.subscribe()
+    }
 }
 
 /// Dropping it abandons the partition at once.
@@ -67,13 +73,14 @@ struct Supervisor {
     is_stopping: bool,
     lease: watch::Sender<Instant>,
     owned: watch::Sender<Arc<[Partition]>>,
+    portion: watch::Sender<f64>,
     running: BTreeMap<Partition, Running>,
     draining: JoinSet<usize>,
     announcing: Option<AbortOnDropHandle<()>>,
 }
 
 pub(super) async fn run(flow: Arc<Flow>, stop: &CancellationToken) -> Result<()> {
-    let lanes = Lanes { flow: flow.clone(), offered: watch::Sender::new(None) };
+    let lanes = Lanes { flow: flow.clone(), offered: watch::Sender::new(None), portion: watch::Sender::new(0.0) };
     let mut supervisor = Supervisor {
         flow: flow.clone(),
         offered: lanes.offered.subscribe(),
@@ -81,6 +88,7 @@ pub(super) async fn run(flow: Arc<Flow>, stop: &CancellationToken) -> Result<()>
         is_stopping: false,
         lease: watch::Sender::new(Instant::now()),
         owned: watch::Sender::new([].into()),
+        portion: lanes.portion.clone(),
         running: BTreeMap::new(),
         draining: JoinSet::new(),
         announcing: None,
@@ -162,6 +170,7 @@ impl Supervisor {
         let Some(offer) = &*offered else { return };
         let is_ours = |partition: &&Partition| self.slots[slot_of(&partition.topic, partition.index)];
         let owned: Arc<[Partition]> = offer.partitions.iter().filter(is_ours).cloned().collect();
+        self.portion.send_replace(owned.len() as f64 / offer.partitions.len().max(1) as f64);
 
         let (opening, mut opened) = mpsc::channel(1);
         let mut leaving = std::mem::take(&mut self.running);

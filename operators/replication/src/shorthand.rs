@@ -5,6 +5,7 @@ use serde::Deserialize;
 use twinlog_engine::pipeline::{Expansion, Patterns, Problem, Setting, Shorthand};
 
 use crate::rename::Rename;
+use crate::source::Bandwidth;
 use crate::topic_sync::Mode;
 use crate::{ForeignCopies, Start};
 
@@ -35,6 +36,8 @@ pub struct Replicate {
     exclude_groups: Patterns,
     /// Where copying begins, in the topics that exist when `topics` first covers them.
     start: Option<Start>,
+    /// The most that each direction may read, on all workers together. By default there is no limit.
+    max_bandwidth: Option<Bandwidth>,
     /// What to do with copies that came from a cluster outside this pipeline.
     foreign_copies: Option<ForeignCopies>,
     /// Gives each copy a prefix, such as `{source}.{topic}`. By default a topic keeps its name.
@@ -94,7 +97,12 @@ fn add_direction(out: &mut Expansion, from: &Setting, to: &Setting, others: &[Se
     let (origin, others, second) = (out.fixed("origin"), out.list(others.to_vec()), out.fixed("1s"));
     let ends = [("from", from), ("to", to)];
 
-    out.node(&read, "kafka_source").set([("cluster", from)]).pass_on(["topics", "exclude_topics", "start"]);
+    out.node(&read, "kafka_source").set([("cluster", from)]).pass_on([
+        "topics",
+        "exclude_topics",
+        "start",
+        "max_bandwidth",
+    ]);
     out.node(&local, "dedup").input(&read).set([("by", &origin), ("drop", &others)]);
     out.node(&copy, "mirror").input(&local).set([("cluster", to)]).pass_on(["foreign_copies", "rename"]);
     out.node(&sync, "offset_sync").input(&copy).set(ends).pass_on(["groups", "exclude_groups"]);

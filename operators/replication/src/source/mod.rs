@@ -1,5 +1,6 @@
 //! `kafka_source`: reads the committed records of the topics that match, as whole batches.
 
+mod bandwidth;
 pub mod committed;
 mod cursor;
 mod locate;
@@ -21,9 +22,11 @@ use twinlog_engine::batch::Batch;
 use twinlog_engine::operator::{Partition, Passing, Saved, Source};
 use twinlog_engine::pipeline::{Config, Patterns, Place, Problem};
 use twinlog_engine::run::{Feed, Lanes};
-use twinlog_engine::{Result, async_trait};
+use twinlog_engine::{Offset, Result, async_trait};
 use twinlog_kafka::{self as kafka, Isolation, Metadata, Read, Reader, ResponseError};
 
+pub use self::bandwidth::Bandwidth;
+use self::bandwidth::Throttle;
 use self::committed::Committed;
 pub use self::cursor::Cursor;
 pub use self::locate::locate;
@@ -52,6 +55,8 @@ pub struct KafkaSourceConfig {
     exclude_topics: Patterns,
     /// Where to begin in the topics that exist when `topics` first covers them. Later ones are read from their earliest record.
     pub start: Option<Start>,
+    /// The most that it may read, on all workers together. By default there is no limit.
+    max_bandwidth: Option<Bandwidth>,
 }
 
 impl KafkaSourceConfig {
@@ -95,6 +100,8 @@ impl Config for KafkaSourceConfig {
             site,
             topics: self.selection(place),
             start: self.start.clone(),
+            max_bandwidth: self.max_bandwidth,
+            throttle: OnceLock::new(),
             reader: OnceLock::new(),
         })
     }
@@ -106,13 +113,18 @@ pub struct KafkaSource {
     topics: Selection,
     start: Option<Start>,
     progress: Progress,
+    max_bandwidth: Option<Bandwidth>,
+    throttle: OnceLock<Throttle>,
     reader: OnceLock<Arc<dyn Reader>>,
 }
 
 #[async_trait]
 impl Source for KafkaSource {
     async fn discover(&self, lanes: &Lanes) -> Result<()> {
-        self.reader.get_or_init(|| self.site.client.reader(Isolation::Committed, Some(lanes.budget().clone())));
+        let throttle =
+            self.max_bandwidth.map(|limit| self.throttle.get_or_init(|| Throttle::new(limit, lanes.portion())));
+        let budget = throttle.map_or_else(|| lanes.budget().clone(), |throttle| throttle.limit(lanes.budget()));
+        self.reader.get_or_init(|| self.site.client.reader(Isolation::Committed, Some(budget)));
         tokio::select! {
             result = self.offer_partitions(lanes) => result,
             never = self.progress.keep_committing() => never,
@@ -128,7 +140,7 @@ impl Source for KafkaSource {
     }
 
     async fn read(&self, feed: &mut Feed) -> Result<()> {
-        let reader = self.reader.get().expect("partitions are offered only after the reader is made");
+        let reader = self.reader_of(feed.partition()).await;
         let mut cursor: Cursor = decode(feed.state())?;
         // The first read does not wait, so that sinks hear of a partition that has nothing new.
         let mut wait = false;
@@ -138,7 +150,7 @@ impl Source for KafkaSource {
             let sifted =
                 match reader.fetch(Read { partition: partition.clone(), offset, last_epoch, max_bytes, wait }).await {
                     Ok(fetched) if fetched.diverged.is_some() => return Err(cut_back()),
-                    Ok(fetched) => committed::sift(&**reader, partition, offset, fetched).await,
+                    Ok(fetched) => committed::sift(&*reader, partition, offset, fetched).await,
                     Err(error) => Err(error),
                 };
             match sifted {
@@ -178,6 +190,14 @@ impl Source for KafkaSource {
 }
 
 impl KafkaSource {
+    async fn reader_of(&self, partition: &Partition) -> Arc<dyn Reader> {
+        let reader = self.reader.get().expect("partitions are offered only after the reader is made").clone();
+        let Some(throttle) = self.throttle.get() else { return reader };
+        // A partition whose end is unknown counts as far behind, and its first read reports the trouble.
+        let end = self.site.client.offset(partition, kafka::Place::End(Isolation::Committed)).await;
+        Arc::new(throttle.lane(reader, partition.clone(), end.unwrap_or(Offset::MAX)))
+    }
+
     async fn offer_partitions(&self, lanes: &Lanes) -> Result<()> {
         let (mut seen, mut to_seed, mut troubles) = (None::<Arc<Metadata>>, self.start.as_ref(), Troubles::default());
         let mut unseeded = HashSet::new();
