@@ -6,6 +6,7 @@ mod cursor;
 mod locate;
 mod offsets_file;
 mod progress;
+mod readers;
 mod seed;
 mod start;
 
@@ -22,15 +23,15 @@ use twinlog_engine::batch::Batch;
 use twinlog_engine::operator::{Partition, Passing, Saved, Source};
 use twinlog_engine::pipeline::{Config, Patterns, Place, Problem};
 use twinlog_engine::run::{Feed, Lanes};
-use twinlog_engine::{Offset, Result, async_trait};
-use twinlog_kafka::{self as kafka, Isolation, Metadata, Read, Reader, ResponseError};
+use twinlog_engine::{Result, async_trait};
+use twinlog_kafka::{self as kafka, Isolation, Metadata, Read, ResponseError};
 
 pub use self::bandwidth::Bandwidth;
-use self::bandwidth::Throttle;
 use self::committed::Committed;
 pub use self::cursor::Cursor;
 pub use self::locate::locate;
 pub use self::progress::Progress;
+use self::readers::Readers;
 pub use self::start::Start;
 use crate::mirror::MirrorConfig;
 use crate::remedy::Remedy;
@@ -101,8 +102,7 @@ impl Config for KafkaSourceConfig {
             topics: self.selection(place),
             start: self.start.clone(),
             max_bandwidth: self.max_bandwidth,
-            throttle: OnceLock::new(),
-            reader: OnceLock::new(),
+            readers: OnceLock::new(),
         })
     }
 }
@@ -114,17 +114,13 @@ pub struct KafkaSource {
     start: Option<Start>,
     progress: Progress,
     max_bandwidth: Option<Bandwidth>,
-    throttle: OnceLock<Throttle>,
-    reader: OnceLock<Arc<dyn Reader>>,
+    readers: OnceLock<Readers>,
 }
 
 #[async_trait]
 impl Source for KafkaSource {
     async fn discover(&self, lanes: &Lanes) -> Result<()> {
-        let throttle =
-            self.max_bandwidth.map(|limit| self.throttle.get_or_init(|| Throttle::new(limit, lanes.portion())));
-        let budget = throttle.map_or_else(|| lanes.budget().clone(), |throttle| throttle.limit(lanes.budget()));
-        self.reader.get_or_init(|| self.site.client.reader(Isolation::Committed, Some(budget)));
+        self.readers.get_or_init(|| Readers::new(&*self.site.client, lanes, self.max_bandwidth));
         tokio::select! {
             result = self.offer_partitions(lanes) => result,
             never = self.progress.keep_committing() => never,
@@ -140,7 +136,8 @@ impl Source for KafkaSource {
     }
 
     async fn read(&self, feed: &mut Feed) -> Result<()> {
-        let reader = self.reader_of(feed.partition()).await;
+        let readers = self.readers.get().expect("partitions are offered only after the readers are made");
+        let reader = readers.for_lane(&*self.site.client, feed.partition()).await;
         let mut cursor: Cursor = decode(feed.state())?;
         // The first read does not wait, so that sinks hear of a partition that has nothing new.
         let mut wait = false;
@@ -190,14 +187,6 @@ impl Source for KafkaSource {
 }
 
 impl KafkaSource {
-    async fn reader_of(&self, partition: &Partition) -> Arc<dyn Reader> {
-        let reader = self.reader.get().expect("partitions are offered only after the reader is made").clone();
-        let Some(throttle) = self.throttle.get() else { return reader };
-        // A partition whose end is unknown counts as far behind, and its first read reports the trouble.
-        let end = self.site.client.offset(partition, kafka::Place::End(Isolation::Committed)).await;
-        Arc::new(throttle.lane(reader, partition.clone(), end.unwrap_or(Offset::MAX)))
-    }
-
     async fn offer_partitions(&self, lanes: &Lanes) -> Result<()> {
         let (mut seen, mut to_seed, mut troubles) = (None::<Arc<Metadata>>, self.start.as_ref(), Troubles::default());
         let mut unseeded = HashSet::new();
