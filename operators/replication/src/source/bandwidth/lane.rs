@@ -41,20 +41,17 @@ impl LaneReader {
     /// Waits until the read may be made, and cuts it down to size.
     async fn admit(&self, read: &mut Read, last: Last) -> Fare {
         let (size, has_room) = self.shared.with(|line| (line.read_size(), line.has_room_for_live()));
-        let is_behind = read.offset < last.end;
-        let wanted = if is_behind { size } else { size.min(QUIET_READ.max(4 * last.bytes)) };
+        let (is_behind, backlog) = (read.offset < last.end, last.backlog_from(read.offset));
+        // More than is known to be there, since the log grows meanwhile.
+        let wanted = if is_behind { backlog.saturating_mul(2) } else { 4 * last.bytes }.max(QUIET_READ).min(size);
         // A broker cuts the last batch off at the limit, and that part would cross the line for nothing.
         let batch = last.largest_batch.max(1);
         read.max_bytes = read.max_bytes.min((wanted / batch).max(1) * batch);
         if !is_behind && has_room {
             return Fare::Live;
         }
-        let expected = match last.bytes {
-            _ if is_behind => read.max_bytes.min(last.backlog_from(read.offset)),
-            0 => 0,
-            // Its log grows while it waits.
-            _ => read.max_bytes,
-        };
+        // Thousands of lanes that open with little to read would be slow to start if each paid for all it may get.
+        let expected = if last.bytes == 0 { read.max_bytes.min(backlog) } else { read.max_bytes };
         let turn = self.shared.with(|line| line.ask(&self.partition, expected));
         turn.await.map_or(Fare::Turn(0), |()| Fare::Turn(expected))
     }
@@ -88,7 +85,7 @@ impl Last {
     fn backlog_from(&self, offset: Offset) -> usize {
         let records_read = self.offset.map(|last| offset - last).filter(|&records| records > 0 && self.bytes > 0);
         let record = records_read.map_or(RECORD_GUESS, |records| self.bytes.div_ceil(records as usize));
-        record.saturating_mul((self.end - offset) as usize)
+        record.saturating_mul((self.end - offset).max(0) as usize)
     }
 }
 

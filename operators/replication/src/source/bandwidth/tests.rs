@@ -244,8 +244,9 @@ async fn live_topics_above_the_limit_starve_neither_a_backfill_nor_a_small_topic
     link.add("flood", 0..200, Log::live(KB, 100));
     link.add("live", 0..1, Log::live(KB, 100));
     link.add("backfill", 0..10, Log::backlog(16 * KB));
-    link.assert_live_delay(0..100, Duration::from_secs(1)).await;
-    link.assert_part(20..100, topic("backfill"), 0.495).await;
+    // Until each partition has been read once, what a turn will bring is a guess.
+    link.assert_live_delay(30..100, Duration::from_secs(1)).await;
+    link.assert_part(30..100, topic("backfill"), 0.495).await;
 }
 
 #[tokio::test(start_paused = true)]
