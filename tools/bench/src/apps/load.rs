@@ -10,8 +10,6 @@ use parking_lot::RwLock;
 
 use super::{A, App, B, Broker, History};
 
-/// How often each site writes a record to a topic, and each group commits.
-pub const INTERVAL: Duration = Duration::from_secs(1);
 /// A connection carries one commit at a time, and the broker lingers some milliseconds over each.
 const APPS_PER_THREAD: usize = 50;
 
@@ -28,9 +26,10 @@ struct Controls {
 }
 
 impl Load {
-    pub fn start(addresses: [&str; 2], apps: &[App]) -> Result<Self> {
+    /// Once in each `interval`, each site writes a record to each topic, and each group commits.
+    pub fn start(addresses: [&str; 2], apps: &[App], interval: Duration) -> Result<Self> {
         let (controls, shares) = (Arc::new(Controls::default()), apps.chunks(APPS_PER_THREAD));
-        let (start, stagger) = (Instant::now(), INTERVAL / shares.len() as u32);
+        let (start, stagger) = (Instant::now(), interval / shares.len() as u32);
         let threads = (0..).zip(shares).map(|(turn, apps)| {
             let mut brokers = [Broker::open(addresses[A])?, Broker::open(addresses[B])?];
             let (apps, controls, mut due) = (apps.to_vec(), controls.clone(), start + stagger * turn);
@@ -38,7 +37,7 @@ impl Load {
                 let mut histories = vec![History::default(); apps.len()];
                 while !controls.writes_ended.load(Relaxed) {
                     sleep(due.saturating_duration_since(Instant::now()));
-                    due += INTERVAL;
+                    due += interval;
                     step(&mut brokers, &apps, &mut histories, !*controls.commits_ended.read())?;
                 }
                 Ok(histories)

@@ -13,7 +13,7 @@ use twinlog_rig::in_parallel;
 
 pub use self::broker::{Broker, now_ms};
 pub use self::history::{A, B, History};
-pub use self::load::{INTERVAL, Load};
+pub use self::load::Load;
 use crate::client::{Client, wait_for};
 use crate::report::Spread;
 

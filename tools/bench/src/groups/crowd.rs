@@ -14,6 +14,8 @@ use crate::measure::{cpu_time, peak_kib};
 
 /// How many topics, and how many groups.
 pub const SIZE: i64 = 1_000;
+/// How often each site writes a record to a topic, and each group commits.
+pub const INTERVAL: Duration = Duration::from_secs(1);
 /// The commits of this long are timed.
 pub const WINDOW: Duration = Duration::from_secs(30);
 /// From when every group has been placed once until the window opens.
@@ -44,7 +46,7 @@ pub fn measure(size: usize, rounds: usize, clusters: &Clusters) -> Result<Outcom
     let pipeline = apps::pipeline(addresses, BOTH_WAYS);
     let worker = start_worker(&pipeline, size)?;
     let mut brokers = [Broker::open(addresses[A])?, Broker::open(addresses[B])?];
-    let load = Load::start(addresses, &apps)?;
+    let load = Load::start(addresses, &apps, INTERVAL)?;
     wait_for("the groups to be placed", || brokers[B].offsets(&apps))?;
     sleep(WARM_UP);
 

@@ -5,8 +5,8 @@ use std::fmt::Write;
 use anyhow::Result;
 use twinlog_rig::DEFAULT_VERSION;
 
-use super::crowd::{Outcome, WINDOW};
-use crate::apps::{INTERVAL, milliseconds, percentile};
+use super::crowd::{INTERVAL, Outcome, WINDOW};
+use crate::apps::{milliseconds, percentile};
 
 pub fn replays(records: i64, lags: &[i64], columns: &[(String, Vec<i64>)]) -> Result<String> {
     let heads: String = columns.iter().map(|(label, _)| format!(" {label} |")).collect();

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use self::samples::{Sample, Samples};
 use crate::Args;
 use crate::apps::command::start_worker;
-use crate::apps::{self, A, App, B, BOTH_WAYS, Broker, History, INTERVAL, Load, logs};
+use crate::apps::{self, A, App, B, BOTH_WAYS, Broker, History, Load, logs};
 use crate::client::wait_for;
 use crate::clusters::Clusters;
 use crate::measure::peak_kib;
@@ -18,7 +18,9 @@ use crate::measure::peak_kib;
 pub const NAME: &str = "soak";
 
 /// How many topics, and how many groups.
-const SIZE: f64 = 50.0;
+const SIZE: f64 = 6.0;
+/// A worker remembers up to 4,096 runs of copies for a partition. At this pace it has them in the first ten minutes.
+const INTERVAL: Duration = Duration::from_millis(100);
 const STATE_TOPIC: &str = "__twinlog_state";
 const SAMPLE_INTERVAL: Duration = Duration::from_secs(5);
 
@@ -32,7 +34,7 @@ pub fn run(args: &Args) -> Result<()> {
     apps::create(addresses, &apps)?;
     let mut worker = start_worker(&apps::pipeline(addresses, BOTH_WAYS), apps.len())?;
     let mut brokers = [Broker::open(addresses[A])?, Broker::open(addresses[B])?];
-    let load = Load::start(addresses, &apps)?;
+    let load = Load::start(addresses, &apps, INTERVAL)?;
 
     let (start, length) = (Instant::now(), Duration::from_mins(args.minutes.get().into()));
     let mut samples = Samples::default();
