@@ -39,7 +39,12 @@ pub(super) struct Lane<'a> {
 }
 
 impl<'a> Lane<'a> {
-    pub(super) async fn open(flow: &'a Flow, partition: &'a Partition, lease: &'a Lease) -> Result<(Self, Feed)> {
+    /// Both halves are boxed, since a future keeps room for a value in each place that it moves through.
+    pub(super) async fn open(
+        flow: &'a Flow,
+        partition: &'a Partition,
+        lease: &'a Lease,
+    ) -> Result<(Box<Self>, Box<Feed>)> {
         lease.held().await;
         let claim = flow.store.claim(partition).await?;
         let mut saved = flow.source.locate(partition, claim.saved).await?;
@@ -55,7 +60,9 @@ impl<'a> Lane<'a> {
             let (partition, lease) = (partition.clone(), lease.clone());
             let info = LaneInfo { partition, start, term: claim.term, lease, state: own.state, tasks };
             match node.operator.open(&info).await? {
-                Opened::Transform(transform) => stages.push((place, Stage::Transform { transform, outputs: vec![] })),
+                Opened::Transform(transform) => {
+                    stages.push((place, Stage::Transform { transform, outputs: Vec::with_capacity(1) }))
+                }
                 Opened::Sink(sink) => {
                     let start = sink.rewind().unwrap_or(start).min(start);
                     stages.push((place, Stage::Sink { sink, number: sinks.len(), start }));
@@ -81,14 +88,14 @@ impl<'a> Lane<'a> {
             seat: flow.workers.seat(stages),
             events: sender,
         };
-        Ok((Self { flow, partition, lease, start: saved.offset, ledger, events, alive }, feed))
+        Ok((Box::new(Self { flow, partition, lease, start: saved.offset, ledger, events, alive }), Box::new(feed)))
     }
 
     /// Runs until something fails or `stop` is cancelled. Either way it saves what was finished, if it can.
     /// The outer error is that of the checkpoint, and the inner one that of an operator.
     pub(super) async fn run(
-        mut self,
-        mut feed: Feed,
+        mut self: Box<Self>,
+        mut feed: Box<Feed>,
         stop: &CancellationToken,
         hold: &mut Hold<'_>,
     ) -> Result<Result<()>> {
@@ -112,14 +119,10 @@ impl<'a> Lane<'a> {
                     .context("the last checkpoint timed out")??;
                 Ok(outcome)
             };
-            let overdue = async {
-                draining.cancelled().await;
-                sleep(DRAIN_TIME + LAST_COMMIT_TIME).await;
-            };
             tokio::select! {
                 biased;
                 result = settled => result,
-                () = overdue => Err(anyhow!("a checkpoint was still not saved when the lane had to close")),
+                () = overdue(&draining, DRAIN_TIME + LAST_COMMIT_TIME) => Err(anyhow!("a checkpoint was still not saved when the lane had to close")),
             }
         };
         let (read, settled): (_, Result<Result<()>>) = tokio::join!(biased; read, settle);
@@ -127,12 +130,9 @@ impl<'a> Lane<'a> {
     }
 
     /// Takes answers and commits them, until the lane has drained or a sink has failed.
-    /// Commits are boxed, so that an idle lane keeps no memory for them.
+    /// What does not last is boxed, so that an idle lane keeps no memory for it.
     async fn settle(&mut self, draining: &CancellationToken, hold: &mut Hold<'_>) -> Result<Result<()>> {
-        let deadline = async {
-            draining.cancelled().await;
-            sleep(DRAIN_TIME).await;
-        };
+        let deadline = overdue(draining, DRAIN_TIME);
         tokio::pin!(deadline);
         let (mut outcome, mut source_end) = (Ok(()), Offset::MAX);
         loop {
@@ -162,7 +162,7 @@ impl<'a> Lane<'a> {
                     draining.cancel();
                 }
                 Some(Event::Failed(error)) => return Ok(Err(error)),
-                Some(Event::Unanswered) => return Ok(self.unanswered(outcome, draining.is_cancelled()).await),
+                Some(Event::Unanswered) => return Ok(Box::pin(self.unanswered(outcome, draining.is_cancelled())).await),
             }
         }
     }
@@ -195,6 +195,12 @@ impl<'a> Lane<'a> {
     }
 }
 
+/// Returns once a drain has lasted for `time`.
+async fn overdue(draining: &CancellationToken, time: Duration) {
+    draining.cancelled().await;
+    Box::pin(sleep(time)).await;
+}
+
 async fn reached(time: Option<Instant>) {
     match time {
         Some(time) if time <= Instant::now() => {}
@@ -213,5 +219,6 @@ fn wire(flow: &Flow, mut stages: Vec<(usize, Stage)>) -> Vec<Stage> {
             _ => roots.push(stage),
         }
     }
+    roots.shrink_to_fit();
     roots
 }

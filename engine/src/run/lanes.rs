@@ -230,7 +230,7 @@ async fn keep_open(
             Ok(Ok(())) => break,
             Ok(Err(error)) | Err(error) => error,
         };
-        stop.run_until_cancelled(hold.failed(&error)).await;
+        stop.run_until_cancelled(Box::pin(hold.failed(&error))).await;
     }
     true
 }

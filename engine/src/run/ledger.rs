@@ -63,7 +63,7 @@ pub(super) struct Step {
 #[derive(Default)]
 struct Progress {
     sinks: Vec<SinkSaved>,
-    placements: BTreeMap<usize, Placement>,
+    placements: Vec<(usize, Placement)>,
     waiters: Vec<oneshot::Sender<()>>,
 }
 
@@ -75,9 +75,12 @@ impl Step {
 
 impl Progress {
     fn place(&mut self, sink: usize, later: Placement) {
-        match self.placements.get_mut(&sink) {
-            None => drop(self.placements.insert(sink, later)),
-            Some(placement) => {
+        match self.placements.iter_mut().find(|(placer, _)| *placer == sink) {
+            None => {
+                self.placements.reserve_exact(1);
+                self.placements.push((sink, later));
+            }
+            Some((_, placement)) => {
                 (placement.source.end, placement.target.end) = (later.source.end, later.target.end);
                 later.runs.into_iter().for_each(|run| placement.push(run));
             }
@@ -159,7 +162,8 @@ impl Ledger {
             let offset = sinks.values().map(|sink| sink.offset).min().expect("a tracker comes after a sink");
             let read = self.reads.iter().find(|(upto, _)| *upto >= offset).or(self.reads.back());
             let source = read.map(|(_, state)| state.clone()).unwrap_or_default();
-            let placements = step.sinks.iter().filter_map(|sink| progress.placements.get(sink).cloned()).collect();
+            let placed = |sink: &usize| progress.placements.iter().find(|(placer, _)| placer == sink);
+            let placements = step.sinks.iter().filter_map(placed).map(|(_, placement)| placement.clone()).collect();
             let receipt = Receipt { saved: Saved { offset, source, sinks }, placements };
             step.tracker.commit(&receipt).await?;
 

@@ -55,6 +55,14 @@ impl Cluster {
 
     /// A view that was asked for at `since` or later. With `None`, any will do.
     pub async fn view(&self, since: Option<Instant>) -> Result<Arc<View>> {
+        match self.last_view().filter(|view| Some(view.asked) >= since) {
+            Some(view) => Ok(view),
+            // Waiting is rare. It is boxed, so that the futures of thousands of callers stay small.
+            None => Box::pin(self.next_view(since)).await,
+        }
+    }
+
+    async fn next_view(&self, since: Option<Instant>) -> Result<Arc<View>> {
         let began = Instant::now();
         let outcome = |seen: &Seen| match seen {
             Seen { view: Some(view), .. } if Some(view.asked) >= since => Some(Ok(view.clone())),
@@ -93,7 +101,7 @@ impl Cluster {
             if first_failure.get_or_insert_with(Instant::now).elapsed() >= PATIENCE {
                 return Err(error);
             }
-            sleep(backoff.pause()).await;
+            Box::pin(sleep(backoff.pause())).await;
         }
     }
 }

@@ -8,9 +8,10 @@ use kafka_protocol::messages::MetadataResponse;
 use kafka_protocol::messages::metadata_response::MetadataResponseTopic;
 use tokio::time::Instant;
 use twinlog_engine::operator::Partition;
+use uuid::Uuid;
 
 use crate::calls::Broker;
-use crate::error::{ClusterName, Result};
+use crate::error::{ClusterName, Error, Result};
 use crate::wire::{Address, Dialer};
 use crate::{Metadata, Topic};
 
@@ -23,9 +24,12 @@ pub struct View {
     pub brokers: BTreeMap<i32, Arc<Broker>>,
     cluster: ClusterName,
     controller: i32,
-    /// The id of each partition's leader.
-    leaders: HashMap<Arc<str>, Vec<i32>>,
+    /// By topic, with the topic's id. Every read and write looks here.
+    leaders: HashMap<Arc<str>, (Uuid, Leaders)>,
 }
+
+/// The id and the epoch of each partition's leader.
+type Leaders = Vec<(i32, i32)>;
 
 pub struct Leader<'a> {
     pub broker: &'a Arc<Broker>,
@@ -58,8 +62,8 @@ impl View {
                 Some((_, topic)) if error.is_some() => (topic.clone(), Vec::new()),
                 _ => read_topic(entry),
             };
-            topics.insert(name.clone(), topic);
-            leaders.insert(name, topic_leaders);
+            leaders.insert(name.clone(), (topic.id, topic_leaders));
+            topics.insert(name, topic);
         }
 
         let cluster_id = response.cluster_id.unwrap_or_default().as_str().into();
@@ -77,10 +81,12 @@ impl View {
     }
 
     pub fn topic(&self, name: &str) -> Result<&Topic> {
-        self.metadata.topics.get(name).ok_or_else(|| {
-            let message = "it does not exist, or we lack the right to describe it";
-            self.cluster.refused(UnknownTopicOrPartition, format_args!("topic {name}"), message)
-        })
+        self.metadata.topics.get(name).ok_or_else(|| self.unknown(name))
+    }
+
+    fn unknown(&self, topic: &str) -> Error {
+        let message = "it does not exist, or we lack the right to describe it";
+        self.cluster.refused(UnknownTopicOrPartition, format_args!("topic {topic}"), message)
     }
 
     pub fn leader(&self, partition: &Partition) -> Result<Leader<'_>> {
@@ -89,19 +95,18 @@ impl View {
             let (theirs, ours) = (&partition.cluster, &self.metadata.cluster_id);
             return Err(self.cluster.unusable(format_args!("its id is {ours}, but {partition} belongs to {theirs}")));
         }
-        let topic = self.topic(&partition.topic)?;
-        let leaders = &self.leaders[&partition.topic];
+        let (id, leaders) = self.leaders.get(&partition.topic).ok_or_else(|| self.unknown(&partition.topic))?;
         let no_leader = || refused(LeaderNotAvailable, "it has no leader");
         if leaders.is_empty() {
             return Err(no_leader());
         }
-        if topic.id != partition.topic_id {
+        if *id != partition.topic_id {
             return Err(refused(UnknownTopicId, "the topic was deleted and created again"));
         }
         let index = partition.index as usize;
-        let leader =
+        let &(leader, epoch) =
             leaders.get(index).ok_or_else(|| refused(UnknownTopicOrPartition, "there is no such partition"))?;
-        Ok(Leader { broker: self.brokers.get(leader).ok_or_else(no_leader)?, epoch: topic.leader_epochs[index] })
+        Ok(Leader { broker: self.brokers.get(&leader).ok_or_else(no_leader)?, epoch })
     }
 
     /// The broker for requests that belong to no partition or group. Under KRaft any will do, and one is named at random.
@@ -111,23 +116,22 @@ impl View {
     }
 }
 
-fn read_topic(entry: &MetadataResponseTopic) -> (Topic, Vec<i32>) {
+fn read_topic(entry: &MetadataResponseTopic) -> (Topic, Leaders) {
     let mut partitions = vec![(NO_BROKER, -1); entry.partitions.len()];
     for partition in &entry.partitions {
         if let Some(place) = partitions.get_mut(partition.partition_index as usize) {
             *place = (partition.leader_id.0, partition.leader_epoch);
         }
     }
-    let (leaders, leader_epochs) = partitions.into_iter().unzip();
+    let leader_epochs = partitions.iter().map(|(_, epoch)| *epoch).collect();
     // The least, since a partition that is being moved lists both its old and its new replicas.
     let replicas = entry.partitions.iter().map(|partition| partition.replica_nodes.len()).min().unwrap_or(0);
-    (Topic { id: entry.topic_id, replication_factor: replicas as i16, leader_epochs }, leaders)
+    (Topic { id: entry.topic_id, replication_factor: replicas as i16, leader_epochs }, partitions)
 }
 
 #[cfg(test)]
 mod tests {
     use kafka_protocol::messages::metadata_response::MetadataResponsePartition;
-    use uuid::Uuid;
 
     use super::*;
     use crate::ClusterConfig;

@@ -6,6 +6,7 @@
 use std::any::{Any, TypeId};
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::collections::{HashMap, VecDeque};
+use std::hash::Hash;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -19,7 +20,7 @@ const MAX_WEIGHT: usize = 2_500;
 
 pub trait Question: PartialEq + Send + Sync + Sized + 'static {
     /// What a request may name only once.
-    type Subject: Ord + Send + Sync;
+    type Subject: Ord + Hash + Send + Sync;
     type Answer: Clone + Send;
 
     /// Changes wait for the controller, so they have a connection of their own.
@@ -35,7 +36,7 @@ pub trait Question: PartialEq + Send + Sync + Sized + 'static {
     fn ask(connection: &Connection, questions: &[Self]) -> impl Future<Output = Result<Answers<Self>>> + Send;
 }
 
-pub type Answers<Q> = BTreeMap<<Q as Question>::Subject, Result<<Q as Question>::Answer>>;
+pub type Answers<Q> = HashMap<<Q as Question>::Subject, Result<<Q as Question>::Answer>>;
 
 type Reply<Q> = oneshot::Sender<Result<<Q as Question>::Answer>>;
 type Asker<Q> = mpsc::UnboundedSender<(Q, Reply<Q>)>;
@@ -106,17 +107,21 @@ async fn serve<Q: Question>(cluster: ClusterName, link: Arc<Link>, mut asked: mp
 
 /// Takes the oldest questions that fit into one request. Equal ones are asked once.
 fn next_request<Q: Question>(waiting: &mut VecDeque<(Q, Reply<Q>)>) -> (Vec<Q>, Vec<Vec<Reply<Q>>>) {
-    let (mut request, mut weight) = (BTreeMap::new(), 0);
-    for (question, reply) in std::mem::take(waiting).into_iter().filter(|(_, reply)| !reply.is_closed()) {
+    let (mut request, mut weight, mut later) = (BTreeMap::new(), 0, Vec::new());
+    while weight < MAX_WEIGHT
+        && let Some((question, reply)) = waiting.pop_front()
+    {
         match request.entry(question.subject()) {
+            _ if reply.is_closed() => {}
             Entry::Vacant(entry) if weight == 0 || weight + question.weight() <= MAX_WEIGHT => {
                 weight += question.weight();
                 entry.insert((question, vec![reply]));
             }
             Entry::Occupied(entry) if entry.get().0 == question => entry.into_mut().1.push(reply),
-            _ => waiting.push_back((question, reply)),
+            _ => later.push((question, reply)),
         }
     }
+    later.into_iter().rev().for_each(|asked| waiting.push_front(asked));
     request.into_values().unzip()
 }
 

@@ -59,7 +59,7 @@ pub async fn translate<'a>(pipeline: &Pipeline, request: &Request<'a>) -> Result
     there.unread_slots.drain().next().map_or(Ok(()), |(_, error)| Err(error))?;
     let placing = Placing::find(sync, source, &here, &there).await?;
     let mut placing = placing.with_context(|| format!("another pipeline copies {name} to {to}"))?;
-    placing.find_source_starts(sync, source).await?;
+    placing.find_source_starts(sync, source, offset).await?;
     let translated = placing.translate(offset);
     let replay = placing.routes.replay(offset, translated);
     Ok(Translation {

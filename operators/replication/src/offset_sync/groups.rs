@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use tokio::time::{Instant, sleep};
 use tracing::info;
-use twinlog_engine::operator::Partition;
+use twinlog_engine::operator::{Partition, Passing};
 use twinlog_engine::run::Share;
 use twinlog_engine::{Error, Result};
 use twinlog_kafka::ResponseError::{IllegalGeneration, UnknownMemberId};
@@ -22,7 +22,11 @@ use crate::pulse::Pulses;
 use crate::state::{Changed, Changes, Freshness, GroupKey, Laggard, View, passing};
 use crate::troubles::Troubles;
 
-const EVERY: Duration = Duration::from_millis(400);
+/// The time from one round to the next grows with the work that is in vain. With the half second that runs take to be
+/// published, the longest still brings a commit to the standby within two.
+const SHORTEST_PERIOD: Duration = Duration::from_millis(400);
+const LONGEST_PERIOD: Duration = Duration::from_secs(1);
+const PERIOD_PER_RESTING_GROUP: Duration = Duration::from_micros(500);
 
 /// What one round leaves for the next.
 struct Memory {
@@ -49,24 +53,28 @@ impl OffsetSync {
             while Arc::ptr_eq(&partitions, &share.partitions()) {
                 let started = Instant::now();
                 let has_work = !partitions.is_empty() && !self.groups.is_empty();
-                if !(has_work && self.go_round(share, &partitions, &owned, &mut memory).await?) {
+                let passed_over =
+                    if has_work { self.go_round(share, &partitions, &owned, &mut memory).await? } else { None };
+                if passed_over.is_none() {
                     // Whatever appears while nobody looks is taken as having been there from the start.
                     (memory.seen, memory.resting) = Default::default();
                 }
-                sleep(EVERY.saturating_sub(started.elapsed()).max(EVERY / 2)).await;
+                let period =
+                    (PERIOD_PER_RESTING_GROUP * passed_over.unwrap_or(0)).clamp(SHORTEST_PERIOD, LONGEST_PERIOD);
+                sleep(period.saturating_sub(started.elapsed()).max(SHORTEST_PERIOD / 2)).await;
             }
         }
     }
 
-    /// Returns whether it could act on what it saw.
+    /// Returns how many groups it passed over, or `None` if it could not act on what it saw.
     async fn go_round(
         &self,
         share: &Share,
         partitions: &Arc<[Partition]>,
         owned: &Owned<'_>,
         memory: &mut Memory,
-    ) -> Result<bool> {
-        let (name, target, began) = (&self.name, self.link.to.name(), SystemTime::now());
+    ) -> Result<Option<u32>> {
+        let (name, target, looked) = (&self.name, self.link.to.name(), SystemTime::now());
         let (listed, mut changed) = (self.list_groups().await?, Changed::take(&mut memory.changes));
         let resting = memory.resting.sift(&listed, &mut changed).await;
         let round = Round::look(self, owned, listed, |group| !resting.contains(group), &mut memory.rested).await;
@@ -74,17 +82,20 @@ impl OffsetSync {
         self.demand.note_readers(round.readers(|topic| changed.includes(topic)), changed.is_all);
         // After a rebalance or a pause, another worker may already know better.
         if !share.lease().is_held() || !Arc::ptr_eq(partitions, &share.partitions()) {
-            return Ok(false);
+            return Ok(None);
         }
 
         let mut plan = Plan::new(&round, &memory.seen);
         memory.seen.update(&round, partitions.clone(), &resting);
         let mut failures = self.carry_out(&plan, share).await;
         failures.append(&mut plan.failures);
-        self.note_freshness(memory.resting.in_sync_at().map_or(began, |time| time.min(began)), &failures);
+        self.note_freshness(looked, &failures);
         memory.resting.add(&round, |group| {
             !(plan.recorded.contains(group) || plan.commits.contains_key(group) || failures.contains_key(group))
         });
+        if failures.values().any(Error::is::<Passing>) {
+            memory.resting = Resting::default();
+        }
 
         let subjects = failures.into_iter().map(|(group, error)| (format!("group {group} is not synced"), error));
         memory.troubles.update(name, subjects);
@@ -92,7 +103,7 @@ impl OffsetSync {
         for (group, records) in memory.replays.update(&plan.replays, &resting) {
             info!("{name}: group {group} would replay {records} records on {target}");
         }
-        Ok(true)
+        Ok(Some(resting.len().try_into()?))
     }
 
     /// All groups but the failed ones are now as they were at `looked`.

@@ -34,12 +34,16 @@ impl Placing {
         Ok(Some(Self { target, log_start, routes, source_starts: (0, 0) }))
     }
 
-    /// Looks up what [`Placing::skipped`] needs.
-    pub async fn find_source_starts(&mut self, node: &OffsetSync, source: &Partition) -> Result<()> {
+    /// Looks up what [`Placing::skipped`] needs for offsets from `lowest` on.
+    pub async fn find_source_starts(&mut self, node: &OffsetSync, source: &Partition, lowest: Offset) -> Result<()> {
         let saved = node.link.to.state.read_lane(&LaneKey::mirrored(source), |lane| lane.saved())?;
         let cursor = saved.map(|saved| decode::<Cursor>(&saved.source)).transpose()?;
         let started_at = cursor.filter(|cursor| cursor.topic == source.topic_id).map_or(0, |cursor| cursor.started_at);
-        self.source_starts = (node.link.from.client.offset(source, Place::Start).await?, started_at);
+        self.source_starts = (0, started_at);
+        // The log's start can only lessen the count.
+        if self.skipped(lowest) > 0 {
+            self.source_starts.0 = node.link.from.client.offset(source, Place::Start).await?;
+        }
         Ok(())
     }
 

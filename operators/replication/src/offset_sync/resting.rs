@@ -1,11 +1,12 @@
 //! The groups that rounds pass over: the last look at each found nothing to do, and nothing has changed since.
 //!
-//! Kafka announces no commits, so their offsets are still read. But that costs far less than a look.
+//! Kafka announces no commits, so their offsets are still read. But that costs far less than a look. While a broker is
+//! in trouble none rests, since it takes the others' answers to cut the wait for it short.
 
 use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use tokio::time::Instant;
 use twinlog_kafka::{Commit, Metadata};
@@ -14,12 +15,9 @@ use super::round::Round;
 use super::survey::{Survey, ask_all};
 use crate::state::{Changed, passing};
 
-/// The pause between two readings of the offsets, which grows with what a reading costs.
-const PAUSE_PER_GROUP: Duration = Duration::from_micros(500);
-const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 /// Only a look sees a log's start move, or a third cluster. So groups that have rested this long take turns at one.
 const SHORTEST_REST: Duration = Duration::from_secs(2);
-const POSITIONS_PER_TURN: usize = 200;
+const POSITIONS_PER_TURN: usize = 400;
 
 #[derive(Default)]
 pub(super) struct Resting {
@@ -27,8 +25,6 @@ pub(super) struct Resting {
     groups: VecDeque<Group>,
     /// What bears on all groups: the source's and the target's metadata, and the pipelines on the source.
     setting: Option<([Arc<Metadata>; 2], HashSet<String>)>,
-    /// No group's offsets were last read before this.
-    read: Option<(Instant, SystemTime)>,
 }
 
 /// What the last look saw. Each pair is the source's and the target's.
@@ -64,21 +60,14 @@ impl Resting {
             woken += group.positions.max(1);
         }
 
-        let pause = (PAUSE_PER_GROUP * self.groups.len() as u32).min(LONGEST_PAUSE);
-        if self.read.is_none_or(|(read, _)| read.elapsed() >= pause) {
-            self.read = Some((Instant::now(), SystemTime::now()));
-            let names = self.groups.iter().map(|group| group.name.clone()).collect();
-            let offsets = tokio::join!(read_offsets(&surveys[0], &names), read_offsets(&surveys[1], &names));
-            self.groups.retain(|group| {
-                [offsets.0.get(&group.name), offsets.1.get(&group.name)] == group.offsets.each_ref().map(Some)
-            });
-        }
+        let names = self.groups.iter().map(|group| group.name.clone()).collect();
+        let (on_source, on_target) = tokio::join!(read_offsets(&surveys[0], &names), read_offsets(&surveys[1], &names));
+        let is_all_read = on_source.len() + on_target.len() == 2 * names.len();
+        self.groups.retain(|group| {
+            is_all_read
+                && [on_source.get(&group.name), on_target.get(&group.name)] == group.offsets.each_ref().map(Some)
+        });
         self.groups.iter().map(|group| group.name.clone()).collect()
-    }
-
-    /// Up to when the groups that rest are known to have been in sync.
-    pub(super) fn in_sync_at(&self) -> Option<SystemTime> {
-        self.read.map(|(_, time)| time)
     }
 
     /// Lets those of a round's groups rest that are `settled`.

@@ -66,9 +66,11 @@ impl<'a> Round<'a> {
         let is_wanted = |group: &str| wanted.is_none_or(|wanted| wanted.matches(group));
         let (listed, mut rested) = (node.list_groups().await?, vec![Instant::now(); node.others.len()]);
         let mut round = Self::look(node, &Owned::new(partitions), listed, is_wanted, &mut rested).await;
+        let readers = round.readers(|_| true);
         let complete = async |(source, placing): (&&Partition, &mut Result<Option<Placing>>)| {
             if let Ok(Some(found)) = placing
-                && let Err(error) = found.find_source_starts(node, source).await
+                && let Some(&lowest) = readers[*source].source.first()
+                && let Err(error) = found.find_source_starts(node, source, lowest).await
             {
                 *placing = Err(error);
             }

@@ -11,9 +11,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 use tracing::warn;
-use twinlog_engine::Result;
 use twinlog_engine::operator::{Partition, Saved};
 use twinlog_engine::pipeline::Place;
+use twinlog_engine::{Offset, Result};
 use twinlog_kafka::{Client, Commit};
 
 use crate::checkpoint::worker_group;
@@ -30,7 +30,8 @@ type Committed = HashMap<(Arc<str>, i32), String>;
 pub struct Progress {
     client: Arc<dyn Client>,
     pub group: String,
-    unsent: Mutex<BTreeMap<Partition, Saved>>,
+    /// Each checkpoint's offset, and all of it as a commit's metadata.
+    unsent: Mutex<BTreeMap<Partition, (Offset, Arc<str>)>>,
     fetched: tokio::sync::Mutex<Option<(Instant, Committed)>>,
     has_warned: AtomicBool,
 }
@@ -43,7 +44,7 @@ impl Progress {
     }
 
     pub(super) fn note(&self, partition: &Partition, saved: &Saved) {
-        self.unsent.lock().insert(partition.clone(), saved.clone());
+        self.unsent.lock().insert(partition.clone(), (saved.offset, BASE64_STANDARD.encode(encode(saved)).into()));
     }
 
     pub(super) fn forget(&self, partition: &Partition) {
@@ -68,11 +69,11 @@ impl Progress {
             unsent.clone().into_iter().collect()
         };
         for part in unsent.chunks(COMMITS_PER_REQUEST) {
-            let commit = |(partition, saved): &(Partition, Saved)| Commit {
+            let commit = |(partition, (offset, metadata)): &(Partition, (Offset, Arc<str>))| Commit {
                 topic: partition.topic.clone(),
                 index: partition.index,
-                offset: saved.offset,
-                metadata: BASE64_STANDARD.encode(encode(saved)),
+                offset: *offset,
+                metadata: metadata.to_string(),
             };
             match self.client.commit(&self.group, part.iter().map(commit).collect()).await {
                 Ok(()) => {
@@ -91,8 +92,8 @@ impl Progress {
 
     pub async fn load(&self, partition: &Partition) -> Result<Option<Saved>> {
         let asked = Instant::now();
-        if let Some(saved) = self.unsent.lock().get(partition) {
-            return Ok(Some(saved.clone()));
+        if let Some((_, metadata)) = self.unsent.lock().get(partition) {
+            return read(metadata).map(Some);
         }
         let mut fetched = self.fetched.lock().await;
         if fetched.as_ref().is_none_or(|(at, _)| *at + FRESH < asked) {
@@ -103,10 +104,12 @@ impl Progress {
         let metadata = fetched.as_ref().and_then(|(_, all)| all.get(&(partition.topic.clone(), partition.index)));
         // Resetting the group's offsets by hand leaves no metadata, and says nothing of what was copied.
         let Some(metadata) = metadata.filter(|metadata| !metadata.is_empty()) else { return Ok(None) };
-        let saved =
-            BASE64_STANDARD.decode(metadata).context("the saved state is damaged").and_then(|bytes| decode(&bytes));
-        saved
+        read(metadata)
             .map(Some)
             .with_context(|| format!("cannot use the offset of group {} on {}", self.group, self.client.name()))
     }
+}
+
+fn read(metadata: &str) -> Result<Saved> {
+    decode(&BASE64_STANDARD.decode(metadata).context("the saved state is damaged")?)
 }

@@ -25,7 +25,7 @@ pub(super) struct Append {
 }
 
 impl Append {
-    pub(super) fn new(entries: &[Entry], answer: oneshot::Sender<Appended>) -> Self {
+    pub(super) fn new(entries: Vec<Entry>, answer: oneshot::Sender<Appended>) -> Self {
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64;
         let record =
             |entry: &Entry| Record::new(0, now, Some(encode(&entry.key()).into()), entry.value().map(Into::into));

@@ -144,7 +144,7 @@ impl StateTopic {
             self.read(slot, |view| entries.iter().flat_map(|entry| view.superseded_by(&entry.key())).collect())?;
         entries.extend(superseded.into_iter().map(Entry::Removed));
         let (answer, appended) = oneshot::channel();
-        self.slot(slot).appends.send(Append::new(&entries, answer)).ok();
+        self.slot(slot).appends.send(Append::new(entries, answer)).ok();
         match appended.await?.map_err(passing)? {
             Some((topic, end)) => self.wait(slot, Some(topic), end).await,
             None => Err(self.missing()),
