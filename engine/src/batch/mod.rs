@@ -23,7 +23,7 @@ pub use fault::MAX_DECODED;
 pub use header::{Header, salvage, stamp};
 pub use outgoing::Outgoing;
 pub use record::Record;
-pub use write::encode;
+pub use write::{Builder, encode};
 
 use crate::run::Charge;
 use crate::{Offset, Result};

@@ -58,15 +58,22 @@ impl Codec {
 
     /// Decompresses what follows `start` in `batch`, up to the cap.
     pub(super) fn decompress(self, batch: &Bytes, start: usize) -> Result<Bytes, Fault> {
+        if self == Self::None {
+            return Ok(batch.slice(start..));
+        }
         let mut output = Vec::new();
-        match self {
-            Self::None => return Ok(batch.slice(start..)),
-            Self::Gzip => gzip::decompress(batch.slice(start..), &mut output),
-            Self::Snappy => snappy::decompress(&batch[start..], &mut output),
-            Self::Lz4 => lz4::decompress(&batch[start..], &mut output),
-            Self::Zstd => zstd::decompress(&batch[start..], &mut output),
-        }?;
+        self.decompress_into(batch, start, &mut output)?;
         Ok(output.into_boxed_slice().into())
+    }
+
+    pub(super) fn decompress_into(self, batch: &Bytes, start: usize, output: &mut Vec<u8>) -> Result<(), Fault> {
+        match self {
+            Self::None => append(output, &batch[start..]),
+            Self::Gzip => gzip::decompress(batch.slice(start..), output),
+            Self::Snappy => snappy::decompress(&batch[start..], output),
+            Self::Lz4 => lz4::decompress(&batch[start..], output),
+            Self::Zstd => zstd::decompress(&batch[start..], output),
+        }
     }
 }
 

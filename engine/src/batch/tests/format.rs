@@ -111,6 +111,22 @@ fn stamping_the_header_alone_gives_the_same_bytes() {
 }
 
 #[test]
+fn chunks_are_joined_as_their_records_would_be_encoded() {
+    let records = numbered(40);
+    for codec in Codec::ALL {
+        let (mut builder, scratch) = (crate::batch::Builder::default(), &mut Vec::new());
+        for part in [&records[..1], &records[1..30], &records[35..]] {
+            let batch = patched(encoded(part, codec), BASE_OFFSET, &part[0].offset().to_be_bytes());
+            let miscounted = patched(batch.clone(), COUNT, &(part.len() as i32 - 1).to_be_bytes());
+            assert_eq!(builder.append(&chunk(miscounted), scratch).is_err(), part.len() > 1);
+            builder.append(&chunk(batch), scratch).unwrap();
+        }
+        assert_eq!(builder.offsets(), [0..30, 35..40]);
+        assert_eq!(builder.finish(codec).unwrap(), encoded(&[&records[..30], &records[35..]].concat(), codec));
+    }
+}
+
+#[test]
 fn the_framings_of_other_clients_are_read() {
     let records = numbered(50);
     let body = encoded(&records, Codec::None).split_off(RECORDS);

@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use bytes::Bytes;
-use twinlog_engine::batch::{self, Batch, Chunk, Codec, Header, Outgoing, Record};
+use twinlog_engine::batch::{Batch, Builder, Chunk, Codec, Header, Outgoing, Record};
 use twinlog_engine::run::Charge;
 use twinlog_engine::{Error, Offset, Result};
 
@@ -67,6 +67,11 @@ impl Piece {
         Self { batch: batch.into(), contents }
     }
 
+    fn build(records: Builder, codec: Codec, charge: &Charge) -> Result<Self> {
+        let (sources, max_timestamp) = (records.offsets().to_vec(), records.max_timestamp());
+        Ok(Self::new(records.finish(codec)?, sources, max_timestamp, charge))
+    }
+
     /// Its records, under their source offsets, and its codec.
     pub(super) fn open(self) -> Result<(Vec<Record>, Codec)> {
         let chunk = Chunk::parse_all(self.batch.to_bytes()).next().expect("a piece is one whole batch")?;
@@ -95,7 +100,7 @@ impl Packer {
         let is_small = |chunk: &Chunk| if is_slow { chunk.size() < SMALL_BYTES } else { is_tiny(chunk) };
         for (index, chunk) in chunks.iter().enumerate() {
             let (header, at) = (chunk.header(), chunk.header().base_offset.max(batch.span().start));
-            let has_company = !merging.records.is_empty() || chunks.get(index + 1).is_some_and(is_small);
+            let has_company = merging.records.size() > 0 || chunks.get(index + 1).is_some_and(is_small);
             let packed = admits(header).and_then(|is_admitted| match chunk.wire() {
                 _ if !is_admitted => Ok(()),
                 Some(wire) if self.passes(header, wire.len()) && !(is_small(chunk) && has_company) => {
@@ -145,12 +150,9 @@ impl Packer {
     pub(super) fn encode(&self, records: &[Record], codec: Codec, charge: &Charge, out: &mut Vec<Piece>) -> Result<()> {
         let (Some(first), Some(last)) = (records.first(), records.last()) else { return Ok(()) };
         if records.len() == 1 || !self.is_suspect(first.offset()..last.offset() + 1) {
-            let bytes = batch::encode(records, codec)?;
-            if records.len() == 1 || self.fits(bytes.len()) {
-                let stretches = records.chunk_by(|record, next| record.offset() + 1 == next.offset());
-                let sources = stretches.map(|stretch| stretch[0].offset()..stretch[stretch.len() - 1].offset() + 1);
-                let max_timestamp = records.iter().map(|record| record.timestamp).max().unwrap_or(-1);
-                out.push(Piece::new(bytes, sources.collect(), max_timestamp, charge));
+            let piece = Piece::build(records.iter().collect(), codec, charge)?;
+            if records.len() == 1 || self.fits(piece.batch.size()) {
+                out.push(piece);
                 return Ok(());
             }
         }
@@ -166,29 +168,33 @@ fn is_tiny(chunk: &Chunk) -> bool {
 
 #[derive(Default)]
 struct Merging {
-    records: Vec<Record>,
-    bytes: usize,
+    records: Builder,
+    scratch: Vec<u8>,
     codec: Option<Codec>,
 }
 
 impl Merging {
     /// Returns the bytes gathered so far.
     fn add(&mut self, chunk: &Chunk) -> Result<usize> {
-        let records = chunk.decode()?;
-        self.bytes += records.iter().map(Record::size).sum::<usize>();
-        self.records.extend(records);
+        self.records.append(chunk, &mut self.scratch)?;
         // Some producers leave a batch uncompressed when it is too small to gain.
         self.codec = self.codec.or(Some(chunk.header().codec).filter(|codec| *codec != Codec::None));
-        Ok(self.bytes)
+        Ok(self.records.size())
     }
 
     fn flush(&mut self, packer: &Packer, charge: &Charge, out: &mut Vec<Piece>) -> Result<()> {
-        // Nothing changes on failure, so the last flush fails too, and no record is passed over.
-        let mut pieces = Vec::new();
-        packer.encode(&self.records, self.codec.unwrap_or(Codec::None), charge, &mut pieces)?;
-        out.append(&mut pieces);
-        self.records.clear();
-        (self.bytes, self.codec) = (0, None);
+        if self.records.size() > 0 {
+            // Nothing changes on failure, so the last flush fails too, and no record is passed over.
+            let piece = Piece::build(self.records.clone(), self.codec.unwrap_or(Codec::None), charge)?;
+            if packer.fits(piece.batch.size()) && !packer.is_suspect(piece.contents.span()) {
+                out.push(piece);
+            } else {
+                let ((records, codec), mut pieces) = (piece.open()?, Vec::new());
+                packer.encode(&records, codec, charge, &mut pieces)?;
+                out.append(&mut pieces);
+            }
+        }
+        (self.records, self.codec) = Default::default();
         Ok(())
     }
 }
