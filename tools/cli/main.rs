@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-/// The system's allocator hands large buffers back to the kernel, which must then map and zero them for each fetch.
+/// With thousands of partitions, the system's allocator takes over a third of a worker's CPU time.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

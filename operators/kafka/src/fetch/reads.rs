@@ -102,7 +102,10 @@ impl Reads {
 
     pub fn add(&mut self, key: PartitionKey, waiter: Waiter) {
         self.waiters += 1;
-        self.entries.entry(key.clone()).or_default().waiters.push(waiter);
+        let waiters = &mut self.entries.entry(key.clone()).or_default().waiters;
+        // There is rarely a second.
+        waiters.reserve_exact(1);
+        waiters.push(waiter);
         self.changed.insert(key);
     }
 

@@ -18,7 +18,7 @@ use super::session::{Session, sessionless};
 use crate::wire::{Connection, Link, PartitionKey, TopicKey};
 use crate::{Fetched, Isolation, Result};
 
-const RESPONSE_BYTES: usize = 4 << 20;
+const RESPONSE_BYTES: usize = 2 << 20;
 /// Only one request is under way, so on a long line a response may grow, until it takes a few round trips to arrive.
 const MOST_RESPONSE_BYTES: usize = 16 << 20;
 const ROUND_TRIPS_PER_RESPONSE: u32 = 3;
@@ -194,7 +194,7 @@ impl Rounds<'_> {
         let bytes = partitions.filter_map(|data| data.records.as_ref()).map(Bytes::len).sum();
         let mut cut_off = HashSet::new();
         for topic in response.responses {
-            let topic_key = TopicKey { id: topic.topic_id, name: topic.topic };
+            let topic_key = TopicKey::from_fields(topic.topic_id, &topic.topic);
             for data in topic.partitions {
                 let key = (topic_key.clone(), data.partition_index);
                 let Some(partition) = self.reads.partition(&key) else { continue };

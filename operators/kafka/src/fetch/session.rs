@@ -34,7 +34,8 @@ impl Session {
         forgotten: Vec<PartitionKey>,
     ) -> FetchRequest {
         let forgotten = by_topic(forgotten).map(|(topic, partitions)| {
-            ForgottenTopic::default().with_topic(topic.name).with_topic_id(topic.id).with_partitions(partitions)
+            let (id, name) = topic.into_fields();
+            ForgottenTopic::default().with_topic(name).with_topic_id(id).with_partitions(partitions)
         });
         sessionless(version, wanted)
             .with_session_id(self.id)
@@ -59,7 +60,8 @@ pub fn sessionless(version: i16, wanted: Vec<(PartitionKey, Position)>) -> Fetch
         (topic, partition)
     });
     let topics = by_topic(partitions).map(|(topic, partitions)| {
-        FetchTopic::default().with_topic(topic.name).with_topic_id(topic.id).with_partitions(partitions)
+        let (id, name) = topic.into_fields();
+        FetchTopic::default().with_topic(name).with_topic_id(id).with_partitions(partitions)
     });
     FetchRequest::default().with_session_epoch(NO_SESSION).with_min_bytes(1).with_topics(topics.collect())
 }

@@ -82,6 +82,10 @@ impl Writer {
         let (reply, answer) = oneshot::channel();
         let queue = self.queue(partition);
         let mut state = queue.state.lock();
+        if state.batches.is_empty() {
+            // Most partitions never have two waiting, and a backlog's room is given back.
+            state.batches = VecDeque::with_capacity(1);
+        }
         state.batches.push_back((batch, reply));
         let has_paused = state
             .last_by_name

@@ -162,7 +162,7 @@ fn answer_all(
 ) {
     let cluster = writer.cluster.name();
     for topic in response.iter().flat_map(|response| &response.responses) {
-        let key = TopicKey { id: topic.topic_id, name: topic.name.clone() };
+        let key = TopicKey::from_fields(topic.topic_id, &topic.name);
         for written in &topic.partition_responses {
             let Some(batch) = sent.remove(&(key.clone(), written.index)) else { continue };
             // The message about a record says what is wrong with it, where the batch's only says that something is.

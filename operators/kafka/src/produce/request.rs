@@ -20,11 +20,12 @@ pub fn encode(mut batches: Vec<(TopicKey, (i32, Outgoing))>, version: i16) -> Pa
     body.out.tail.put_i32(BROKER_TIMEOUT_MS);
     body.length(topics.len() as i64, size_of::<i32>());
     for (topic, partitions) in topics {
-        if TopicKey::is_by_id(version) {
-            body.out.tail.put_slice(topic.id.as_bytes());
-        } else {
-            body.length(topic.name.len() as i64, size_of::<i16>());
-            body.out.tail.put_slice(topic.name.as_bytes());
+        match topic {
+            TopicKey::Id(id) => body.out.tail.put_slice(id.as_bytes()),
+            TopicKey::Name(name) => {
+                body.length(name.len() as i64, size_of::<i16>());
+                body.out.tail.put_slice(name.as_bytes());
+            }
         }
         body.length(partitions.len() as i64, size_of::<i32>());
         for (index, batch) in partitions {
@@ -93,7 +94,7 @@ mod tests {
             let request = ProduceRequest::decode(&mut body, version).unwrap();
             assert_eq!((request.acks, request.timeout_ms, request.transactional_id), (-1, BROKER_TIMEOUT_MS, None));
             let read = request.topic_data.into_iter().flat_map(|topic| {
-                let key = TopicKey { id: topic.topic_id, name: topic.name };
+                let key = TopicKey::from_fields(topic.topic_id, &topic.name);
                 topic.partition_data.into_iter().map(move |data| (key.clone(), data.index, data.records.unwrap()))
             });
             assert_eq!((read.collect(), body.len()), (sent.to_vec(), 0), "version {version}");

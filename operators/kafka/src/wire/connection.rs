@@ -18,7 +18,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::api::Api;
 use super::dial::Stream;
-use super::{Address, CLIENT_ID, Parts};
+use super::{Address, CLIENT_ID, Parts, frames};
 use crate::error::{ClusterName, Error, Result};
 use crate::security::tls;
 
@@ -279,14 +279,14 @@ impl Shared {
             );
             return Err(io::Error::new(io::ErrorKind::InvalidData, cause));
         }
-        let mut frame = Vec::with_capacity(size).limit(size);
+        let mut frame = frames::buffer(size).limit(size);
         while frame.has_remaining_mut() {
             if input.read_buf(&mut frame).await? == 0 {
                 return Err(io::ErrorKind::UnexpectedEof.into());
             }
             self.state.lock().progress = Instant::now();
         }
-        Ok(frame.into_inner().into())
+        Ok(frames::share(frame.into_inner()))
     }
 
     async fn silence(&self) {

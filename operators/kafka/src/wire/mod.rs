@@ -3,6 +3,7 @@
 mod api;
 mod connection;
 mod dial;
+mod frames;
 mod link;
 mod login;
 mod parts;

@@ -5,20 +5,29 @@ use kafka_protocol::protocol::StrBytes;
 use twinlog_engine::operator::Partition;
 use uuid::Uuid;
 
-/// A topic as Fetch and Produce name it: one field is set, and the other is blank.
+/// A topic as Fetch and Produce name it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct TopicKey {
-    pub id: Uuid,
-    pub name: TopicName,
+pub enum TopicKey {
+    Id(Uuid),
+    Name(TopicName),
 }
 
 pub type PartitionKey = (TopicKey, i32);
 
 impl TopicKey {
     pub fn of(partition: &Partition, version: i16) -> Self {
-        match Self::is_by_id(version) {
-            true => Self { id: partition.topic_id, name: TopicName::default() },
-            false => Self { id: Uuid::nil(), name: topic_name(&partition.topic) },
+        if Self::is_by_id(version) { Self::Id(partition.topic_id) } else { Self::Name(topic_name(&partition.topic)) }
+    }
+
+    /// From a message's two fields, of which one is blank.
+    pub fn from_fields(id: Uuid, name: &TopicName) -> Self {
+        if name.is_empty() { Self::Id(id) } else { Self::Name(name.clone()) }
+    }
+
+    pub fn into_fields(self) -> (Uuid, TopicName) {
+        match self {
+            Self::Id(id) => (id, TopicName::default()),
+            Self::Name(name) => (Uuid::nil(), name),
         }
     }
 
