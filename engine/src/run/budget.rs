@@ -9,6 +9,8 @@ use tokio::sync::{Notify, watch};
 const LANE_BATCHES: usize = 8;
 /// One lane may take this fraction of its source's budget, so a stuck one leaves room for the rest.
 const LANE_SHARE: usize = 8;
+/// A read mostly ends within a batch, which is then read again, so it should have room for several.
+const LEAST_READ: usize = 1 << 20;
 
 /// The bytes that one source's lanes may hold together.
 #[derive(Clone)]
@@ -85,11 +87,14 @@ impl Budget {
 impl Allowance {
     pub(crate) async fn room(&self) -> usize {
         let (lane, budget) = (&self.lane, &self.budget.0);
-        let read = lane.limit / 2;
+        let least = LEAST_READ.min(lane.limit / 2);
         lane.wait_for(|| {
             let batches = lane.batches.load(SeqCst);
             // The second half of the budget is for lanes that hold nothing, so slow lanes cannot starve the others.
-            let has_room = batches < LANE_BATCHES && lane.free() >= read && budget.free() >= budget.limit / 2;
+            let spare = budget.free().saturating_sub(budget.limit / 2);
+            // No lane holds much more than is spare, so busy lanes share evenly, and their writes share requests.
+            let has_room = batches < LANE_BATCHES && lane.free() >= least && lane.bytes.load(SeqCst) < spare;
+            let read = (spare / 4).min(lane.free()).max(least);
             (batches == 0 || has_room).then_some(read)
         })
         .await

@@ -43,7 +43,8 @@ impl Feed {
         assert_eq!(batch.span().start, self.offset, "a batch starts where the last one ended");
         self.offset = batch.span().end;
         self.state.clone_from(&state);
-        batch.set_charge(self.allowance.charge(batch.size()));
+        // A chunk of one record takes about as much again as its bytes.
+        batch.set_charge(self.allowance.charge(batch.size() + size_of_val(batch.chunks())));
         self.events.unbounded_send(Event::Read { upto: self.offset, source_end: batch.source_end(), state }).ok();
         self.seat.send(batch);
     }

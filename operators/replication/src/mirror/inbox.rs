@@ -2,14 +2,15 @@
 
 use std::collections::VecDeque;
 
-use tokio::sync::mpsc;
+use futures::StreamExt;
+use futures::channel::mpsc;
 use twinlog_engine::batch::{Codec, Record};
 use twinlog_engine::run::{Charge, Done};
 use twinlog_engine::{Error, Offset, Result};
 
 use super::piece::{Fault, Packer, Piece};
 
-/// One source batch, as the worker thread hands it over. It travels boxed, since each lane's channel has room for 32.
+/// One source batch, as the worker thread hands it over.
 pub(super) struct Work {
     pub pieces: Vec<Piece>,
     pub fault: Option<Fault>,
@@ -19,7 +20,7 @@ pub(super) struct Work {
 }
 
 pub(super) struct Inbox {
-    arrivals: mpsc::UnboundedReceiver<Box<Work>>,
+    arrivals: mpsc::UnboundedReceiver<Work>,
     pub packer: Packer,
     /// The piece at the front, while a takeover looks into it.
     opened: Option<Opened>,
@@ -41,14 +42,14 @@ struct Opened {
 }
 
 impl Inbox {
-    pub(super) fn new(arrivals: mpsc::UnboundedReceiver<Box<Work>>, start: Offset, packer: Packer) -> Self {
+    pub(super) fn new(arrivals: mpsc::UnboundedReceiver<Work>, start: Offset, packer: Packer) -> Self {
         let (opened, pieces, done, fault) = (None, VecDeque::new(), None, None);
         Self { arrivals, packer, opened, pieces, received: start, source_end: start, done, fault, is_closed: false }
     }
 
     /// Waits for the next source batch. Returns `false` if there will be none.
     pub(super) async fn receive(&mut self) -> bool {
-        let work = if self.is_closed { None } else { self.arrivals.recv().await };
+        let work = if self.is_closed { None } else { self.arrivals.next().await };
         let Some(work) = work else {
             self.is_closed = true;
             return false;
@@ -77,6 +78,10 @@ impl Inbox {
 
     pub(super) fn done(&mut self) -> &mut Done {
         self.done.as_mut().expect("nothing is reported before the first batch")
+    }
+
+    pub(super) fn shrink(&mut self) {
+        self.pieces.shrink_to_fit();
     }
 
     pub(super) fn is_empty(&self) -> bool {

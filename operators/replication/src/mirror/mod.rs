@@ -24,10 +24,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{anyhow, bail};
+use futures::channel::mpsc;
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep};
 use twinlog_engine::batch::{Batch, Header};
 use twinlog_engine::operator::{LaneInfo, Operator, Partition, Passing, Sink};
@@ -37,7 +38,7 @@ use twinlog_engine::{Offset, Result, async_trait};
 use twinlog_kafka::{Isolation, Reader};
 
 use self::ambiguity::Ambiguity;
-use self::backlog::Backlogs;
+use self::backlog::{Backlogs, Tally};
 use self::inbox::{Inbox, Work};
 pub use self::matching::is_copy;
 use self::piece::Packer;
@@ -125,7 +126,7 @@ impl Config for MirrorConfig {
             is_relay: self.foreign_copies == ForeignCopies::Copy,
             comparing: Semaphore::new(COMPARING_AT_ONCE),
             suspects: Mutex::default(),
-            backlogs: Backlogs::default(),
+            backlogs: Tally::default(),
         };
         Ok(Mirror {
             reporter: Reporter::new(link.clone(), place),
@@ -154,7 +155,7 @@ struct Target {
     comparing: Semaphore,
     /// Source offsets of a batch that was refused. They go one by one, so that only the record at fault is held.
     suspects: Mutex<HashMap<Partition, Range<Offset>>>,
-    backlogs: Backlogs,
+    backlogs: Tally,
 }
 
 #[async_trait]
@@ -182,13 +183,15 @@ impl Operator for Mirror {
         let limit = settings.ok().and_then(|settings| settings.get("max.message.bytes")?.value.parse().ok());
         let packer = Packer { limit, suspects: target.suspects.lock().remove(source).unwrap_or_default() };
 
-        let (work, arrivals) = mpsc::unbounded_channel();
+        let (work, arrivals) = mpsc::unbounded();
         let start = takeover.position.source;
         let inbox = Inbox::new(arrivals, start, packer.clone());
         let mut writer = Writer::new(target.clone(), lane, takeover.position, &takeover.tail, inbox);
-        lane.tasks.spawn(async move { writer.run(takeover.tail).await });
+        let tail = Box::new(takeover.tail);
+        lane.tasks.spawn(async move { writer.run(tail).await });
         let (source, home) = (source.clone(), Origin::of(&partition.cluster));
-        Ok(MirrorLane { source, home, target: target.clone(), start, packer, work })
+        let backlogs = Backlogs::new(&target.backlogs);
+        Ok(MirrorLane { source, home, target: target.clone(), backlogs, start, packer, work })
     }
 
     async fn serve(&self, share: &Share) -> Result<()> {
@@ -237,9 +240,10 @@ pub struct MirrorLane {
     source: Partition,
     home: Origin,
     target: Arc<Target>,
+    backlogs: Backlogs,
     start: Offset,
     packer: Packer,
-    work: mpsc::UnboundedSender<Box<Work>>,
+    work: mpsc::UnboundedSender<Work>,
 }
 
 impl MirrorLane {
@@ -262,11 +266,10 @@ impl MirrorLane {
 
 impl Sink for MirrorLane {
     fn write(&mut self, batch: Batch, done: Done) {
-        let backlog =
-            self.target.site.client.quickest_write().and_then(|write| self.target.backlogs.add(&batch, write));
+        let backlog = self.target.site.client.quickest_write().and_then(|write| self.backlogs.add(&batch, write));
         let (pieces, fault) = self.packer.pack(&batch, backlog, |header| self.admits(header));
         self.work
-            .send(Box::new(Work { pieces, fault, end: batch.span().end, source_end: batch.source_end(), done }))
+            .unbounded_send(Work { pieces, fault, end: batch.span().end, source_end: batch.source_end(), done })
             .ok();
     }
 

@@ -46,9 +46,9 @@ impl Writer {
     }
 
     /// The takeover's steps are boxed, so that a lane does not keep their memory for life.
-    pub(super) async fn run(&mut self, tail: Tail) -> Result<()> {
+    pub(super) async fn run(&mut self, tail: Box<Tail>) -> Result<()> {
         self.check_id_is_kept()?;
-        if !self.inbox.receive().await || !Box::pin(self.skip_copied(tail)).await? {
+        if !self.inbox.receive().await || !Box::pin(self.skip_copied(*tail)).await? {
             return self.inbox.outcome();
         }
         // An idle lane uses up no epoch.
