@@ -79,6 +79,11 @@ impl Chunk {
         Ok(())
     }
 
+    /// Copies its bytes, so that it does not keep the whole read in memory.
+    pub fn detach(&mut self) {
+        self.wire = self.wire.as_deref().map(Bytes::copy_from_slice);
+    }
+
     pub(super) fn forget_producer(&mut self) {
         self.header.producer_id = -1;
     }

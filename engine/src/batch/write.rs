@@ -17,7 +17,6 @@ pub fn encode(records: &[Record], codec: Codec) -> Result<Bytes> {
 }
 
 /// Gathers records for one batch, like that of [`encode`].
-#[derive(Clone)]
 pub struct Builder {
     /// Room for the header, and the records so far.
     batch: Vec<u8>,

@@ -23,7 +23,7 @@ const RESPONSE_BYTES: usize = 2 << 20;
 const MOST_RESPONSE_BYTES: usize = 16 << 20;
 const ROUND_TRIPS_PER_RESPONSE: u32 = 3;
 /// Records are copied out of a response this many times their size, which they would keep in memory until written.
-const COPY_RATIO: usize = 3;
+const COPY_RATIO: usize = 2;
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 /// A batch begins with its base offset and its length.
 const LENGTH_AT: usize = 8;

@@ -13,13 +13,13 @@ const MOST_SPARE: usize = 8 << 20;
 /// Oldest first.
 static SPARE: Mutex<VecDeque<Vec<u8>>> = Mutex::new(VecDeque::new());
 
-/// An empty buffer with room for `size` bytes, and for less than twice as many.
+/// An empty buffer with room for `size` bytes, and little more.
 pub fn buffer(size: usize) -> Vec<u8> {
     if size < STEP {
         return Vec::with_capacity(size);
     }
     let mut spare = SPARE.lock();
-    let fitting = spare.iter().rposition(|buffer| (size..2 * size).contains(&buffer.capacity()));
+    let fitting = spare.iter().rposition(|buffer| (size..size + 2 * STEP).contains(&buffer.capacity()));
     fitting.and_then(|index| spare.remove(index)).unwrap_or_else(|| Vec::with_capacity(size.next_multiple_of(STEP)))
 }
 

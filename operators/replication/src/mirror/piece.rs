@@ -19,6 +19,8 @@ const TINY_RECORDS: usize = 32;
 const SMALL_BYTES: usize = 64 << 10;
 /// How many bytes of records go into a merged batch.
 const MERGED_BYTES: usize = 512 << 10;
+/// The same, for a target that might refuse more without having said so.
+const MERGED_BYTES_UNSEEN: usize = 128 << 10;
 
 /// One record batch that lacks only its producer id, epoch and sequence.
 pub(super) struct Piece {
@@ -96,7 +98,8 @@ impl Packer {
     ) -> (Vec<Piece>, Option<Fault>) {
         let (chunks, charge) = (batch.chunks(), batch.charge());
         let (mut pieces, mut merging, mut fault) = (Vec::new(), Merging::default(), None);
-        let is_slow = backlog.as_ref().is_some_and(|backlog| backlog.is_slow);
+        let merged_bytes = if self.limit.is_some() { MERGED_BYTES } else { MERGED_BYTES_UNSEEN };
+        let is_slow = self.limit.is_some() && backlog.as_ref().is_some_and(|backlog| backlog.is_slow);
         let is_small = |chunk: &Chunk| if is_slow { chunk.size() < SMALL_BYTES } else { is_tiny(chunk) };
         for (index, chunk) in chunks.iter().enumerate() {
             let (header, at) = (chunk.header(), chunk.header().base_offset.max(batch.span().start));
@@ -109,7 +112,7 @@ impl Packer {
                     pieces.push(Piece::new(wire.clone(), sources, header.max_timestamp, charge));
                     Ok(())
                 }
-                _ if merging.add(chunk).map_err(|error| Remedy::Skip(at).of(error))? >= MERGED_BYTES => {
+                _ if merging.add(chunk).map_err(|error| Remedy::Skip(at).of(error))? >= merged_bytes => {
                     merging.flush(self, charge, &mut pieces)
                 }
                 _ => Ok(()),
@@ -121,8 +124,10 @@ impl Packer {
         }
         // What came before a fault is still copied.
         if let Err(error) = merging.flush(self, charge, &mut pieces) {
-            let offset = pieces.last().map_or(batch.span().start, |last| last.contents.span().end);
-            fault = Some(Fault { offset, error });
+            fault = Some(Fault { offset: batch.span().end, error });
+        }
+        if let (Some(fault), Some(offset)) = (&mut fault, merging.lost_from) {
+            fault.offset = offset;
         }
         charge.add(pieces.iter().map(|piece| piece.batch.size()).sum::<usize>().saturating_sub(batch.size()));
         if let Some(last) = pieces.last_mut() {
@@ -171,6 +176,8 @@ struct Merging {
     records: Builder,
     scratch: Vec<u8>,
     codec: Option<Codec>,
+    /// Where the records of a failed flush began. They must not be passed over.
+    lost_from: Option<Offset>,
 }
 
 impl Merging {
@@ -183,18 +190,17 @@ impl Merging {
     }
 
     fn flush(&mut self, packer: &Packer, charge: &Charge, out: &mut Vec<Piece>) -> Result<()> {
-        if self.records.size() > 0 {
-            // Nothing changes on failure, so the last flush fails too, and no record is passed over.
-            let piece = Piece::build(self.records.clone(), self.codec.unwrap_or(Codec::None), charge)?;
-            if packer.fits(piece.batch.size()) && !packer.is_suspect(piece.contents.span()) {
-                out.push(piece);
-            } else {
-                let ((records, codec), mut pieces) = (piece.open()?, Vec::new());
-                packer.encode(&records, codec, charge, &mut pieces)?;
-                out.append(&mut pieces);
-            }
+        let Some(start) = self.records.offsets().first().map(|first| first.start) else { return Ok(()) };
+        let Self { records, codec, .. } = std::mem::replace(self, Self { lost_from: Some(start), ..Self::default() });
+        let piece = Piece::build(records, codec.unwrap_or(Codec::None), charge)?;
+        if packer.fits(piece.batch.size()) && !packer.is_suspect(piece.contents.span()) {
+            out.push(piece);
+        } else {
+            let ((records, codec), mut pieces) = (piece.open()?, Vec::new());
+            packer.encode(&records, codec, charge, &mut pieces)?;
+            out.append(&mut pieces);
         }
-        (self.records, self.codec) = Default::default();
+        self.lost_from = None;
         Ok(())
     }
 }

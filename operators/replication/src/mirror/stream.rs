@@ -1,11 +1,10 @@
 //! A lane's steady state: pieces go out as they come, many at a time, and each answer moves the mark.
 
 use std::collections::VecDeque;
-use std::pin::Pin;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use futures::FutureExt;
-use futures::future::{BoxFuture, MaybeDone, maybe_done};
+use futures::future::BoxFuture;
 use twinlog_engine::operator::Run;
 use twinlog_engine::{Offset, Result};
 
@@ -18,11 +17,8 @@ use super::writer::Writer;
 /// batch could overtake a refused one: batches this old go one at a time.
 const FORGETTABLE_AGE: Duration = Duration::from_secs(20 * 3600);
 
-/// A lane with a backlog wakes up only once this fraction of its writes is answered.
-const BUNCH_SHARE: usize = 8;
-
 struct Sent {
-    answer: MaybeDone<BoxFuture<'static, twinlog_kafka::Result<Offset>>>,
+    answer: BoxFuture<'static, twinlog_kafka::Result<Offset>>,
     contents: Contents,
     size: usize,
     last: Stamp,
@@ -77,14 +73,16 @@ impl Writer {
 
             tokio::select! {
                 biased;
-                () = next_answers(&mut in_flight), if !in_flight.is_empty() => {
-                    // One report serves them all.
-                    while let Some(answer) = in_flight.front_mut().and_then(Sent::take_answer) {
+                answer = async { in_flight[0].answer.as_mut().await }, if !in_flight.is_empty() => {
+                    // Answers come in bunches, and one report serves them all.
+                    let mut answer = Some(answer);
+                    while let Some(offset) = answer {
                         let sent = in_flight.pop_front().expect("the batch that was answered");
                         if in_flight.is_empty() {
                             oldest = sent.contents.max_timestamp;
                         }
-                        self.land(sent, answer)?;
+                        self.land(sent, offset)?;
+                        answer = in_flight.front_mut().and_then(|sent| sent.answer.as_mut().now_or_never());
                     }
                 }
                 _ = self.inbox.receive(), if !self.inbox.is_closed() => lookout.hurry(),
@@ -98,7 +96,7 @@ impl Writer {
         piece.batch.stamp(self.signature.producer_id(identity), identity.epoch, sequence);
         let (size, last) = (piece.batch.size(), Stamp { identity, sequence: next.sequence - 1 });
         let answer = self.target.site.client.produce(&self.landed.partition, piece.batch);
-        Sent { answer: maybe_done(answer), contents: piece.contents, size, last }
+        Sent { answer, contents: piece.contents, size, last }
     }
 
     fn land(&mut self, sent: Sent, answer: twinlog_kafka::Result<Offset>) -> Result<()> {
@@ -113,19 +111,6 @@ impl Writer {
         }
         (self.position.mark, self.position.last) = (offset, Some(sent.last));
         Ok(())
-    }
-}
-
-impl Sent {
-    fn take_answer(&mut self) -> Option<twinlog_kafka::Result<Offset>> {
-        (&mut self.answer).now_or_never()?;
-        Pin::new(&mut self.answer).take_output()
-    }
-}
-
-async fn next_answers(in_flight: &mut VecDeque<Sent>) {
-    for index in [in_flight.len() / BUNCH_SHARE, 0] {
-        (&mut in_flight[index].answer).await;
     }
 }
 

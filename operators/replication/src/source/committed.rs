@@ -74,6 +74,10 @@ pub async fn sift(
         });
     }
     chunks.retain(|chunk| !chunk.is_empty());
+    // Only what is left counts against the budget.
+    if chunks.iter().map(Chunk::size).sum::<usize>() < fetched.records.len() / 2 {
+        chunks.iter_mut().for_each(Chunk::detach);
+    }
     // The broker notes its end before it reads, so records may well pass it.
     Ok(Committed { batch: Batch::new(offset..end, chunks).with_source_end(fetched.end.max(end)), damage, epochs })
 }

@@ -64,9 +64,12 @@ impl Reader for LaneReader {
         // Such a read confirms the last one, whose records should not stay in memory until another turn.
         let is_second_look = !read.wait && last.offset.is_some();
         let fare = if is_second_look { Fare::Turn(0) } else { self.admit(&mut read, last).await };
-        let fetched = self.reader.fetch(read).await?;
-        let (bytes, largest_batch) = (fetched.records.len(), largest_batch(&fetched.records));
+        let fetched = self.reader.fetch(read).await;
+        // A read that failed gets its fare back.
+        let records = fetched.as_ref().map_or(&[][..], |fetched| &fetched.records);
+        let (bytes, largest_batch) = (records.len(), largest_batch(records));
         self.shared.with(|line| line.settle(&self.partition, fare, bytes, largest_batch));
+        let fetched = fetched?;
         if !is_second_look {
             *self.last.lock() = Last { offset: Some(offset), end: fetched.end, bytes, largest_batch };
         }
