@@ -24,9 +24,8 @@ pub(super) async fn check(direction: &Direction<'_>, findings: &Findings) -> Opt
     let unsaved = logs.flatten().filter(|(partition, _)| saved_on(target, partition).is_none());
     let stand_ins =
         unsaved.map(async |(it, _)| anyhow::Ok(direction.route.checkpoint(it).await?.map(|saved| (it, saved))));
-    let progress = findings.known(source.name(), "progress", try_join_all(stand_ins).await).unwrap_or_default();
-    let positions =
-        Positions { direction, source, target, progress: progress.into_iter().flatten().collect(), findings };
+    let known = join_all(stand_ins).await.into_iter().filter_map(|it| findings.known(source.name(), "progress", it));
+    let positions = Positions { direction, source, target, progress: known.flatten().collect(), findings };
     let topics = direction.selected(Class::Topic, direction.source);
     join_all(topics.map(|topic| positions.check_topic(topic))).await.into_iter().sum()
 }
