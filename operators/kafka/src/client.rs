@@ -47,9 +47,9 @@ pub trait Client: Send + Sync {
     /// The offset at a place in a partition.
     async fn offset(&self, partition: &Partition, place: Place) -> Result<Offset>;
 
-    /// The high watermarks of many partitions, for a caller that asks again soon. It tries once, and gives `None` where
+    /// One end of many partitions, for a caller that asks again soon. It tries once, and gives `None` where
     /// the leader refuses or is slow to answer.
-    async fn ends(&self, partitions: &[Partition]) -> Vec<Option<Offset>>;
+    async fn ends(&self, partitions: &[Partition], end: End) -> Vec<Option<Offset>>;
 
     /// Where the partition's records of `leader_epoch` and earlier end.
     async fn end_of_epoch(&self, partition: &Partition, leader_epoch: i32) -> Result<EpochEnd>;
@@ -134,6 +134,13 @@ pub struct Fetched {
     pub aborted: Vec<(i64, Offset)>,
     /// Set if the log no longer holds all that was read: it is unchanged only below this offset.
     pub diverged: Option<Offset>,
+}
+
+/// A log's start, or its high watermark.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    Oldest,
+    Newest,
 }
 
 /// A place in a partition.

@@ -77,8 +77,8 @@ impl Client for Kafka {
         self.cluster.offset(partition, place).await
     }
 
-    async fn ends(&self, partitions: &[Partition]) -> Vec<Option<Offset>> {
-        self.cluster.ends(partitions).await
+    async fn ends(&self, partitions: &[Partition], end: End) -> Vec<Option<Offset>> {
+        self.cluster.ends(partitions, end).await
     }
 
     async fn end_of_epoch(&self, partition: &Partition, leader_epoch: i32) -> Result<EpochEnd> {

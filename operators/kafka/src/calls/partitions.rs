@@ -19,7 +19,7 @@ use super::coalesce::{Answers, Question};
 use crate::cluster::Cluster;
 use crate::view::{Leader, View};
 use crate::wire::{Connection, by_topic, topic_name};
-use crate::{EpochEnd, Isolation, Place, Producer, Result};
+use crate::{End, EpochEnd, Isolation, Place, Producer, Result};
 
 const CONSUMER: BrokerId = BrokerId(-1);
 /// The timestamps that stand for a log's two ends.
@@ -43,7 +43,8 @@ impl Cluster {
     }
 
     /// One request to each leader, which costs far less than a call for each partition.
-    pub async fn ends(&self, partitions: &[Partition]) -> Vec<Option<Offset>> {
+    pub async fn ends(&self, partitions: &[Partition], end: End) -> Vec<Option<Offset>> {
+        let timestamp = if end == End::Oldest { EARLIEST } else { LATEST };
         let (mut ends, mut by_leader) = (vec![None; partitions.len()], BTreeMap::new());
         let Ok(view) = self.view(None).await else { return ends };
         for (place, partition) in partitions.iter().enumerate() {
@@ -51,8 +52,7 @@ impl Cluster {
             let (_, places, questions) =
                 by_leader.entry(&leader.broker.address).or_insert((leader.broker, Vec::new(), Vec::new()));
             places.push(place);
-            questions
-                .push(leader.question(partition, OffsetAt { timestamp: LATEST, isolation: Isolation::Uncommitted }));
+            questions.push(leader.question(partition, OffsetAt { timestamp, isolation: Isolation::Uncommitted }));
         }
         let requests = by_leader.values().map(|(broker, _, questions)| {
             timeout(WAIT_FOR_ENDS, async { About::ask(&*broker.lookups.connection().await?, questions).await })

@@ -19,7 +19,7 @@ use super::resting::Resting;
 use super::round::{Owned, Round};
 use super::survey::{ask_all, retell};
 use crate::pulse::Pulses;
-use crate::state::{Changed, Changes, Freshness, GroupKey, Laggard, View, passing};
+use crate::state::{Changed, Changes, Entry, Freshness, GroupKey, Laggard, StateTopic, View, passing};
 use crate::troubles::Troubles;
 
 /// The time from one round to the next grows with the work that is in vain. With the half second that runs take to be
@@ -86,6 +86,10 @@ impl OffsetSync {
         }
 
         let mut plan = Plan::new(&round, &memory.seen);
+        // Offsets also vanish with their topic, and those of the old one must not be committed to its successor.
+        if plan.restores && self.link.to.client.fresh_metadata().await.map_err(passing)? != round.target.metadata {
+            return Ok(Some(0));
+        }
         memory.seen.update(&round, partitions.clone(), &resting);
         let mut failures = self.carry_out(&plan, share).await;
         failures.append(&mut plan.failures);
@@ -124,7 +128,7 @@ impl OffsetSync {
     async fn carry_out(&self, plan: &Plan, share: &Share) -> BTreeMap<Arc<str>, Error> {
         let site = &self.link.to;
         let slots: BTreeSet<_> = plan.entries.keys().copied().collect();
-        let written = ask_all(&slots, |slot| site.state.write(*slot, plan.entries[slot].clone())).await;
+        let written = ask_all(&slots, |slot| record(&site.state, *slot, &plan.entries[slot])).await;
         let unwritten: &HashMap<_, _> = &written.into_iter().filter_map(|(slot, it)| Some((slot, it.err()?))).collect();
 
         let groups: BTreeSet<_> = plan.commits.keys().filter(|_| share.lease().is_held()).cloned().collect();
@@ -147,4 +151,16 @@ impl OffsetSync {
         });
         committed.await.into_iter().filter_map(|(group, result)| Some((group.clone(), result.err()?))).collect()
     }
+}
+
+/// Compaction keeps a key's last write, so a command's record that landed just before one of these is written again.
+async fn record(state: &StateTopic, slot: usize, entries: &[Entry]) -> Result<()> {
+    state.write(slot, entries.to_vec()).await?;
+    let overruled = |view: &View, entry: &Entry| {
+        let Entry::Group(key, written) = entry else { return None };
+        let ruling = view.groups.get(key).filter(|it| it.term > written.term || it.ceiling > written.ceiling)?;
+        Some((slot, Entry::Group(key.clone(), ruling.clone())))
+    };
+    let again: Vec<_> = state.read(slot, |view| entries.iter().filter_map(|entry| overruled(view, entry)).collect())?;
+    state.write_all(again).await
 }

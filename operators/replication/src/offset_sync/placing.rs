@@ -13,7 +13,7 @@ use crate::state::{LaneKey, decode, passing};
 
 pub struct Placing {
     pub target: Partition,
-    log_start: Offset,
+    pub(super) log_start: Offset,
     pub routes: Routes,
     /// Where the source's log starts, and where the link began to copy it. Only commands look these up.
     source_starts: (Offset, Offset),

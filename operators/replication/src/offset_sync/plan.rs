@@ -23,6 +23,8 @@ pub(super) struct Plan {
     pub recorded: HashSet<Arc<str>>,
     /// For each group, its commits, each with the term that must have been recorded first.
     pub commits: BTreeMap<Arc<str>, Vec<(GroupKey, u64, Commit)>>,
+    /// Whether it puts back an offset that has vanished from the target.
+    pub restores: bool,
     /// The groups that have just moved to the target.
     pub moved: BTreeSet<Arc<str>>,
     /// For groups with no members, how many records they would read again on the target.
@@ -91,6 +93,7 @@ impl Plan {
             (SOURCE, _) if is_unplaced && before.lacked(key, source) => {}
             (SOURCE, Some(commit)) => {
                 let offset = placing.translate(commit.offset);
+                self.restores |= standby.offset.is_none() && record.placed.is_some();
                 record.place(offset, standby.offset);
                 if !active.has_members {
                     *self.replays.entry(key.group.clone()).or_default() += placing.routes.replay(commit.offset, offset);

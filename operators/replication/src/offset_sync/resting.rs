@@ -1,7 +1,8 @@
 //! The groups that rounds pass over: the last look at each found nothing to do, and nothing has changed since.
 //!
-//! Kafka announces no commits, so their offsets are still read. But that costs far less than a look. While a broker is
-//! in trouble none rests, since it takes the others' answers to cut the wait for it short.
+//! Kafka announces no commits or deletions, so their offsets and the target's log starts are still read. But that costs
+//! far less than a look. While a broker is in trouble none rests, since it takes the others' answers to cut the wait
+//! for it short.
 
 use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
@@ -9,13 +10,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
-use twinlog_kafka::{Commit, Metadata};
+use twinlog_engine::Offset;
+use twinlog_engine::operator::Partition;
+use twinlog_kafka::{Commit, End, Metadata};
 
 use super::round::Round;
 use super::survey::{Survey, ask_all};
 use crate::state::{Changed, passing};
 
-/// Only a look sees a log's start move, or a third cluster. So groups that have rested this long take turns at one.
+/// Only a look sees a third cluster. So groups that have rested this long take turns at one.
 const SHORTEST_REST: Duration = Duration::from_secs(2);
 const POSITIONS_PER_TURN: usize = 400;
 
@@ -36,7 +39,8 @@ struct Group {
     /// The sum of its commits' digests.
     offsets: [u64; 2],
     topics: Vec<Arc<str>>,
-    positions: usize,
+    /// On the target: how far each log's start may move before it passes the group.
+    floors: Vec<(Partition, Offset)>,
 }
 
 impl Resting {
@@ -57,15 +61,23 @@ impl Resting {
         while woken < POSITIONS_PER_TURN
             && let Some(group) = self.groups.pop_front_if(|group| group.since.elapsed() >= SHORTEST_REST)
         {
-            woken += group.positions.max(1);
+            woken += group.floors.len().max(1);
         }
 
         let names = self.groups.iter().map(|group| group.name.clone()).collect();
-        let (on_source, on_target) = tokio::join!(read_offsets(&surveys[0], &names), read_offsets(&surveys[1], &names));
+        let logs: BTreeSet<_> = self.groups.iter().flat_map(|group| &group.floors).map(|(log, _)| log).collect();
+        let logs: Vec<_> = logs.into_iter().cloned().collect();
+        let (on_source, on_target, starts) = tokio::join!(
+            read_offsets(&surveys[0], &names),
+            read_offsets(&surveys[1], &names),
+            surveys[1].site.client.ends(&logs, End::Oldest)
+        );
         let is_all_read = on_source.len() + on_target.len() == 2 * names.len();
+        let start_of = |log: &Partition| starts[logs.binary_search(log).ok()?];
         self.groups.retain(|group| {
             is_all_read
                 && [on_source.get(&group.name), on_target.get(&group.name)] == group.offsets.each_ref().map(Some)
+                && group.floors.iter().all(|(log, floor)| start_of(log).is_some_and(|start| start <= *floor))
         });
         self.groups.iter().map(|group| group.name.clone()).collect()
     }
@@ -80,14 +92,17 @@ impl Resting {
             has_members: has_members(surveys, name),
             offsets: [0; 2],
             topics: Vec::new(),
-            positions: 0,
+            floors: Vec::new(),
         };
         let mut groups: Vec<_> = round.groups.iter().filter(|name| settled(name) && is_read(name)).map(group).collect();
         let place = |groups: &[Group], name: &str| groups.binary_search_by_key(&name, |group| &group.name).ok();
-        for key in round.positions.keys() {
+        for (key, source) in &round.positions {
             let Some(group) = place(&groups, &key.group).map(|place| &mut groups[place]) else { continue };
             group.topics.extend((group.topics.last() != Some(&key.topic)).then(|| key.topic.clone()));
-            group.positions += 1;
+            if let Ok(Some(placing)) = round.placing(source) {
+                let offset = round.target.commits.get(key).map_or(Offset::MAX, |commit| commit.offset);
+                group.floors.push((placing.target.clone(), offset.max(placing.log_start)));
+            }
         }
         for (side, survey) in surveys.into_iter().enumerate() {
             for (key, commit) in &survey.commits {

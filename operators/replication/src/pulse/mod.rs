@@ -16,6 +16,7 @@ use twinlog_engine::Result;
 use twinlog_engine::operator::{Partition, slot_of};
 use twinlog_engine::pipeline::Place;
 use twinlog_engine::run::Share;
+use twinlog_kafka::End;
 
 use self::backlog::Backlog;
 pub use self::pulses::Pulses;
@@ -88,7 +89,7 @@ impl Reporter {
     /// Notes where the partitions ended at the time `asked`.
     async fn look(&self, partitions: &Arc<[Partition]>, asked: SystemTime, earlier: &Pulses, watch: &mut Watch) {
         let (source, mut new) = (&self.link.from.client, BTreeSet::new());
-        for (partition, end) in partitions.iter().zip(source.ends(partitions).await) {
+        for (partition, end) in partitions.iter().zip(source.ends(partitions, End::Newest).await) {
             let Some(end) = end else { continue };
             match watch.backlogs.get_mut(partition) {
                 Some(backlog) => {

@@ -103,8 +103,10 @@ impl Client for Renamed {
         self.real.offset(&self.names.real_partition(partition), place).await
     }
 
-    async fn ends(&self, partitions: &[Partition]) -> Vec<Option<Offset>> {
-        self.real.ends(&Vec::from_iter(partitions.iter().map(|partition| self.names.real_partition(partition)))).await
+    async fn ends(&self, partitions: &[Partition], end: End) -> Vec<Option<Offset>> {
+        self.real
+            .ends(&Vec::from_iter(partitions.iter().map(|partition| self.names.real_partition(partition))), end)
+            .await
     }
 
     async fn end_of_epoch(&self, partition: &Partition, leader_epoch: i32) -> Result<EpochEnd> {

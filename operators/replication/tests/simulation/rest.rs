@@ -48,6 +48,20 @@ fn most_rounds_pass_over_a_group_that_stands_still() {
 }
 
 #[test]
+fn a_log_start_that_passes_a_group_wakes_it() {
+    seeds::run(20, |seed| {
+        let mut world = at_rest(seed)?;
+        commit(&mut world, 0, 0);
+        world.run_for(TWO_ROUNDS * 2)?;
+        world.change(&(1, TOPIC.into(), 0), |log, _| log.delete_below(log.end));
+        world.run_for(TWO_ROUNDS)?;
+        let (standby, start) = (committed(&world.clusters[1], 0), world.clusters[1].log(TOPIC, 0).start);
+        ensure!(start > 0 && standby == Some(start), "the standby is at {standby:?}, and the log starts at {start}");
+        Ok(())
+    });
+}
+
+#[test]
 fn a_commit_on_either_side_wakes_a_group() {
     seeds::run(20, |seed| {
         let mut world = at_rest(seed)?;

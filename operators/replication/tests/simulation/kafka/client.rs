@@ -20,8 +20,8 @@ use twinlog_engine::operator::{Partition, SlotChange};
 use twinlog_engine::run::Budget;
 use twinlog_kafka::ResponseError::NotLeaderOrFollower;
 use twinlog_kafka::{
-    Acl, Client, Commit, EpochEnd, Fetched, Isolation, Metadata, NewTopic, Operation, Place, Producer, Read, Reader,
-    Resource, Result, Setting,
+    Acl, Client, Commit, End, EpochEnd, Fetched, Isolation, Metadata, NewTopic, Operation, Place, Producer, Read,
+    Reader, Resource, Result, Setting,
 };
 
 use super::{Cluster, Log};
@@ -188,8 +188,12 @@ impl Client for Connection {
         }
     }
 
-    async fn ends(&self, partitions: &[Partition]) -> Vec<Option<Offset>> {
-        join_all(partitions.iter().map(|it| self.offset(it, Place::End(Isolation::Uncommitted)).map(Result::ok))).await
+    async fn ends(&self, partitions: &[Partition], end: End) -> Vec<Option<Offset>> {
+        let ask = async |partition| match end {
+            End::Oldest => self.look("starts", partition, |log| log.start).await,
+            End::Newest => self.offset(partition, Place::End(Isolation::Uncommitted)).await,
+        };
+        join_all(partitions.iter().map(|it| ask(it).map(Result::ok))).await
     }
 
     async fn end_of_epoch(&self, partition: &Partition, epoch: i32) -> Result<EpochEnd> {
