@@ -38,7 +38,7 @@ const MUTANTS: [(&str, Edit); 3] = [
         "the tail match",
         Edit {
             file: "operators/replication/src/mirror/writer.rs",
-            old: " || !Box::pin(self.skip_copied(tail)).await? {",
+            old: " || !Box::pin(self.skip_copied(*tail)).await? {",
             new: " || { self.position.mark = tail.end(); false } {",
         },
     ),
